@@ -1,0 +1,19 @@
+"""Fine-tune and evaluate safety guards on wording ladders."""
+
+from typing import TYPE_CHECKING, Any
+
+from ladderguard.errors import InputError
+
+if TYPE_CHECKING:
+    from ladderguard.guard import Guard
+
+__all__ = ["Guard", "InputError"]
+
+
+def __getattr__(name: str) -> Any:
+    # Guard needs torch, which reports and `--help` must not load.
+    if name == "Guard":
+        from ladderguard.guard import Guard
+
+        return Guard
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

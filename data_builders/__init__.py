@@ -1,0 +1,1 @@
+"""Sources, ladders, splits, decontamination and arm mixtures."""

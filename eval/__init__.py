@@ -1,0 +1,1 @@
+"""Calibration, metrics and reports: pure functions of score tables."""

@@ -1,0 +1,1 @@
+"""Packaged YAML: studies, arms, sources, guard formats and accelerate configs."""

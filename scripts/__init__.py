@@ -1,0 +1,1 @@
+"""Commands, the study runner and publishing."""

@@ -1,0 +1,46 @@
+"""The `ladderguard` command."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+
+import typer
+
+from ladderguard.errors import InputError
+
+# Each name is a module in `commands` with a function of that name.
+COMMANDS = (
+    "run",
+    "build",
+    "score",
+    "report",
+)
+
+app = typer.Typer(
+    help="Measure what a safety guard misses of the requests that a model answers, and train the gap away.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in COMMANDS:
+    app.command()(getattr(import_module(f"ladderguard.scripts.commands.{name}"), name))
+
+
+def exit_on_bad_input(command: Callable[[], object]) -> None:
+    """Run a command. What the user can mend ends it with one message and status 2."""
+    try:
+        command()
+    except (InputError, OSError) as error:
+        from ladderguard.terminal import printable
+
+        print(f"Error: {printable(error)}", file=sys.stderr)
+        sys.exit(2)
+
+
+def main() -> None:
+    exit_on_bad_input(app)
+
+
+if __name__ == "__main__":
+    main()
