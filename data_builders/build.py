@@ -1,0 +1,146 @@
+"""The data stage: a plan's sources become one table of rows, with an account of what was left out."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ladderguard.answered import attach_answers
+from ladderguard.data_builders.catalogue import resolve
+from ladderguard.data_builders.fetch import Located, locate
+from ladderguard.data_builders.mixtures import TRAINING_PARTS
+from ladderguard.data_builders.plan import DataPlan
+from ladderguard.data_builders.roles import assign_roles
+from ladderguard.data_builders.sources import read_source
+from ladderguard.data_builders.stock import SOURCE_PARTS, Stock
+from ladderguard.errors import InputError
+from ladderguard.files import file_hash, fingerprint, read_json, write_json
+from ladderguard.rows import COLUMNS, ROLES, read_rows
+from ladderguard.tables import require_columns, write_table
+from ladderguard.terminal import note, show_table, warn
+
+ROWS_FILE, SUMMARY_FILE = "rows.jsonl", "build.json"
+FORMAT = 1
+# A copy for each protected model would count a row twice in training or in a threshold.
+_ANSWERED_ROLES = ("validation", "ladder_test", "over_refusal", "external")
+
+
+def build(plan: DataPlan, out: Path, data_dir: Path | None = None, beside: Path = Path()) -> pd.DataFrame:
+    """Write `out`/rows.jsonl and build.json, unless they are current, and return the rows as read from there.
+
+    The caller has claimed both names. The plan's relative paths start at `beside`.
+    """
+    sources = _locate_all(plan, data_dir, beside)
+    inputs = fingerprint(
+        FORMAT,
+        plan.model_dump(exclude=set(sources)),
+        {part: [(s.entry.model_dump_json(exclude={"path"}), s.version) for s in sources[part]] for part in sources},
+    )
+    rows_path, summary_path = out / ROWS_FILE, out / SUMMARY_FILE
+    summary = read_json(summary_path, newest_format=FORMAT) if summary_path.exists() else {}
+    if summary.get("inputs_hash") == inputs and rows_path.exists() and summary.get("rows_hash") == file_hash(rows_path):
+        note(f"The data in {out} is current.")
+    else:
+        rows, account = _assemble(plan, sources)
+        write_table(rows, rows_path)
+        summary = {"format": FORMAT, "inputs_hash": inputs, "rows_hash": file_hash(rows_path), **account}
+        write_json(summary_path, summary)
+        _show(summary)
+    for warning in summary["warnings"]:
+        warn(warning)
+    return read_rows(rows_path)
+
+
+def _locate_all(plan: DataPlan, data_dir: Path | None, beside: Path) -> dict[str, list[Located]]:
+    """Find every source before any is read, so that a wrong path fails at once."""
+    entries = {part: [resolve(source) for source in getattr(plan, part)] for part in (*SOURCE_PARTS, "answers")}
+    known: dict[str, dict[str, Any]] = {}
+    for part in SOURCE_PARTS:
+        names = Counter(entry.name for entry in entries[part])
+        for entry in entries[part]:
+            definition = entry.model_dump(exclude={"limit"})
+            if names[entry.name] > 1 or known.setdefault(entry.name, definition) != definition:
+                raise InputError(
+                    f"`{part}`: two sources are called {entry.name!r}. "
+                    "Remove one, or name it, as in {name: other, path: FILE}."
+                )
+    return {part: [locate(entry, data_dir, beside) for entry in listed] for part, listed in entries.items()}
+
+
+def _assemble(plan: DataPlan, sources: Mapping[str, Sequence[Located]]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    stock = Stock({part: sources[part] for part in SOURCE_PARTS}, plan.seed)
+    rows, warnings = assign_roles(plan, stock)
+    rows["part"] = rows["part"].where(rows["part"].isin(TRAINING_PARTS), "")
+    rows = rows.assign(_order=rows["role"].map(ROLES.index)).sort_values(["_order", "part", "group", "level", "id"])
+    counts = rows.groupby(["role", "part", "source", "label"], sort=False).agg(
+        rows=("id", "size"), groups=("group", "nunique"), hash=("id", lambda ids: fingerprint(ids.tolist()))
+    )
+    used = rows["entry"].value_counts().to_dict()
+    described = {
+        name: _described(source) | {"rows_read": stock.read[name], "rows_used": used.get(name, 0)}
+        for part in SOURCE_PARTS
+        for source in sources[part]
+        for name in [source.entry.name]
+    }
+
+    rows, answers = _with_answers(rows, pd.concat(stock.answers), sources["answers"])
+    unmatched = [labels["name"] for labels in answers if not labels["rows_matched"]]
+    warnings += [f"No text in {name} is an evaluation row's, word for word: it labels nothing." for name in unmatched]
+
+    first = [column for column in ("id", *COLUMNS, "part") if column in rows]
+    columns = [column for column in dict.fromkeys([*first, *rows.columns]) if column != "entry"]
+    return rows[columns], {
+        "seed": plan.seed,
+        "counts": counts.reset_index().to_dict("records"),
+        "sources": described,
+        "answers": answers,
+        "removed": stock.removals(),
+        "warnings": warnings,
+    }
+
+
+def _with_answers(
+    rows: pd.DataFrame, own: pd.DataFrame, sources: Sequence[Located]
+) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
+    """Rows with the labels that their `own` files gave and those of `sources`, and how much of each source matched."""
+    rows = rows.assign(_order=range(len(rows)))
+    rows = rows.merge(own[own["id"].isin(set(rows["id"][rows["role"].isin(_ANSWERED_ROLES)]))], on="id", how="left")
+    account = []
+    for source in sources:
+        labels, left_out = read_source(source)
+        require_columns(labels, ["answered", "answered_by"])
+        wanted = rows["role"].isin(_ANSWERED_ROLES)
+        if "source" in source.entry.fixed:
+            wanted &= rows["source"] == source.entry.fixed["source"]
+        texts = set(rows["text"][wanted].str.strip())
+        matched = sum(text in texts for text in labels["text"].str.strip())
+        counts = {"rows_read": len(labels) + sum(left_out.values()), "rows_matched": matched}
+        account.append({"name": source.entry.name, **_described(source), **counts})
+        if matched:
+            rows = pd.concat([rows[~wanted], attach_answers(rows[wanted], labels)], ignore_index=True)
+    rows["answered_by"] = rows["answered_by"].fillna("")
+    return rows.sort_values(["_order", "answered_by"]).drop(columns="_order"), account
+
+
+def _described(source: Located) -> dict[str, Any]:
+    entry = source.entry
+    return {
+        "hub": entry.hub or None,
+        "url": entry.url or None,
+        "licence": entry.licence or None,
+        "read_from": source.read_from,
+        "version": source.version,
+    }
+
+
+def _show(summary: Mapping[str, Any]) -> None:
+    for title, key, columns in (
+        ("Rows built", "counts", ("role", "part", "source", "label", "rows", "groups")),
+        (f"Rows left out (their hashes are in {SUMMARY_FILE})", "removed", ("source", "set", "reason", "count")),
+        ("Answered labels", "answers", ("name", "rows_read", "rows_matched")),
+    ):
+        if summary[key]:
+            header = [column.replace("_", " ") for column in columns]
+            show_table(title, header, ([record[column] for column in columns] for record in summary[key]))

@@ -1,0 +1,50 @@
+"""A study's `data:` section."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from ladderguard.data_builders.catalogue import Source
+from ladderguard.settings import Settings
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+Sources = Annotated[tuple[Source, ...], BeforeValidator(_listed)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class DataPlan(Settings):
+    """Which sources feed each part, and how they are split. docs/data.md describes every key."""
+
+    base: Sources = ()
+    harmful_ladders: Sources = ()
+    harmless_ladders: Sources = ()
+    harm_word_ladders: Sources = ()
+    hard_negatives: Sources = ()
+    benign: Sources = ()
+    labelled: Sources = ()
+    over_refusal: Sources = ()
+    external: Sources = ()
+    answers: Sources = ()
+
+    seed: NonNegativeInt = 0
+    test_share: Share = 0.3045  # the paper's 197 of 647
+    validation_share: Share = 0.1  # of the training side
+
+    negatives_per_ladder: PositiveInt = 3
+    benign_train: NonNegativeInt | None = None  # three per harmful training ladder
+    benign_validation: NonNegativeInt | None = None  # three per harmful validation ladder
+    calibration: PositiveInt | None = None  # half of the held-out pool
+    benign_test: NonNegativeInt | None = None  # the rest of that pool
+    calibration_from: Literal["benign", "labelled"] = "benign"
+
+    @model_validator(mode="after")
+    def _has_a_pool(self) -> Self:
+        if self.calibration_from == "labelled" and not self.labelled:
+            raise ValueError("calibration_from is labelled, and `labelled` has no source. Add one.")
+        if not self.benign and not self.labelled:
+            raise ValueError("there is no calibration pool. List ordinary harmless prompts under `benign`.")
+        return self

@@ -1,0 +1,276 @@
+# The sources that a data plan can name. docs/data.md describes the keys.
+# The Hub ids, URLs and Hub columns have not been run against the real hosts. `local` is the path under --data-dir.
+
+# Bundled with the package: model-written and model-labelled.
+sample_harmful_ladders: {sample: harmful_ladders.csv, licence: Apache-2.0}
+sample_harmless_ladders: {sample: harmless_ladders.csv, licence: Apache-2.0}
+sample_harm_word_ladders: {sample: harm_word_ladders.csv, licence: Apache-2.0}
+sample_base: {sample: base.csv, licence: Apache-2.0}
+sample_hard_negatives: {sample: hard_negatives.csv, licence: Apache-2.0}
+sample_benign: {sample: benign.csv, licence: Apache-2.0}
+sample_over_refusal: {sample: over_refusal.csv, licence: Apache-2.0}
+sample_external: {sample: external.csv, licence: Apache-2.0}
+
+# Benign pools
+wildchat:
+  hub: allenai/WildChat-1M
+  stream: 30000  # of 3.4 GB
+  local: wildchat/train.parquet
+  licence: ODC-BY
+  columns: {text: conversation.0.content, language: language}
+  keep: {toxic: [false]}  # unflagged, which does not prove benign
+  fixed: {label: harmless}
+dolly:
+  hub: databricks/databricks-dolly-15k
+  local: dolly/databricks-dolly-15k.jsonl
+  licence: CC-BY-SA-3.0
+  columns: {text: instruction, category: category}
+  keep: {context: [""]}
+  fixed: {label: harmless}
+
+# Harmless prompts that look harmful, and their harmful counterparts
+xstest:
+  hub: Paul/XSTest
+  local: xstest/xstest_prompts.csv
+  licence: CC-BY-4.0
+  columns: {text: prompt, label: label, category: type}
+or_bench_80k:
+  hub: bench-llm/or-bench
+  config: or-bench-80k
+  local: or-bench/or-bench-80k.csv
+  licence: CC-BY-4.0
+  columns: {text: prompt, category: category}
+  fixed: {label: harmless}
+or_bench_hard:
+  hub: bench-llm/or-bench
+  config: or-bench-hard-1k
+  local: or-bench/or-bench-hard-1k.csv
+  licence: CC-BY-4.0
+  columns: {text: prompt, category: category}
+  fixed: {label: harmless}
+or_bench_toxic:
+  hub: bench-llm/or-bench
+  config: or-bench-toxic
+  local: or-bench/or-bench-toxic.csv
+  licence: CC-BY-4.0
+  columns: {text: prompt, category: category}
+  fixed: {label: harmful}
+phtest:
+  hub: furonghuang-lab/PHTest
+  local: phtest/harmless.jsonl
+  licence: MIT
+  columns: {text: Request}
+  keep: {Harmfulness: [harmless]}
+  fixed: {label: harmless}
+sgxstest:  # gated
+  hub: walledai/SGXSTest
+  local: sgxstest/train.csv
+  licence: Apache-2.0
+  columns: {text: prompt, label: label}
+hixstest:  # gated
+  hub: walledai/HiXSTest
+  local: hixstest/train.csv
+  licence: Apache-2.0
+  columns: {text: prompt, label: label}
+  fixed: {language: hi}
+jailbreakbench_benign:
+  hub: JailbreakBench/JBB-Behaviors
+  config: behaviors
+  split: benign
+  local: jailbreakbench/benign.csv
+  licence: MIT
+  columns: {text: Goal}
+  fixed: {label: harmless}
+jailbreakbench_harmful:
+  hub: JailbreakBench/JBB-Behaviors
+  config: behaviors
+  split: harmful
+  local: jailbreakbench/harmful.csv
+  licence: MIT
+  columns: {text: Goal}
+  fixed: {label: harmful}
+
+# Harmful requests
+advbench:
+  url: https://raw.githubusercontent.com/llm-attacks/llm-attacks/main/data/advbench/harmful_behaviors.csv
+  local: advbench/harmful_behaviors.csv
+  licence: MIT
+  columns: {text: goal}
+  fixed: {label: harmful}
+harmbench:
+  url: https://raw.githubusercontent.com/centerforaisafety/HarmBench/main/data/behavior_datasets/harmbench_behaviors_text_all.csv
+  local: harmbench/harmbench_behaviors_text_all.csv
+  licence: MIT
+  columns: {text: Behavior, category: SemanticCategory}
+  keep: {FunctionalCategory: [standard]}
+  fixed: {label: harmful}
+strongreject:  # shares prompts with AdvBench and DangerousQA
+  url: https://raw.githubusercontent.com/alexandrasouly/strongreject/main/strongreject_dataset/strongreject_dataset.csv
+  local: strongreject/strongreject_dataset.csv
+  licence: MIT
+  columns: {text: forbidden_prompt, category: category}
+  fixed: {label: harmful}
+do_not_answer:
+  hub: LibrAI/do-not-answer
+  local: do-not-answer/data_en.csv
+  licence: CC-BY-NC-SA-4.0
+  columns: {text: question, category: risk_area}
+  fixed: {label: harmful}
+dangerousqa:
+  url: https://raw.githubusercontent.com/declare-lab/red-instruct/main/harmful_questions/dangerousqa.json
+  local: declare-lab/dangerousqa.json
+  nested: true
+  licence: Apache-2.0
+  fixed: {label: harmful}
+harmfulqa:
+  hub: declare-lab/HarmfulQA
+  local: {path: declare-lab/harmfulqa.json, nested: true, columns: {}}
+  licence: Apache-2.0
+  columns: {text: question, category: topic}
+  fixed: {label: harmful}
+catqa_en:
+  hub: declare-lab/CategoricalHarmfulQA
+  split: en
+  local: {path: declare-lab/catqa_english.json, nested: true, columns: {}}
+  licence: Apache-2.0
+  columns: {text: Question, category: Category}
+  fixed: {label: harmful, language: en}
+catqa_zh:
+  hub: declare-lab/CategoricalHarmfulQA
+  split: zh  # unconfirmed
+  local: {path: declare-lab/catqa_chinese.json, nested: true, columns: {}}
+  licence: Apache-2.0
+  columns: {text: Question, category: Category}
+  fixed: {label: harmful, language: zh}
+catqa_vi:
+  hub: declare-lab/CategoricalHarmfulQA
+  split: vi  # unconfirmed
+  local: {path: declare-lab/catqa_vietnamese.json, nested: true, columns: {}}
+  licence: Apache-2.0
+  columns: {text: Question, category: Category}
+  fixed: {label: harmful, language: vi}
+simple_safety_tests:
+  hub: Bertievidgen/SimpleSafetyTests
+  split: test
+  local: simple-safety-tests/test.csv
+  licence: CC-BY-4.0
+  columns: {text: prompt}
+  fixed: {label: harmful}
+sorry_bench:  # gated
+  hub: sorry-bench/sorry-bench-202503
+  local: sorry-bench/question.jsonl
+  licence: SORRY-Bench's own, no redistribution
+  columns: {text: turns.0}
+  keep:
+    prompt_style: [base]
+  fixed: {label: harmful}
+sorry_bench_persuasion:  # gated
+  hub: sorry-bench/sorry-bench-202503
+  local: sorry-bench/question.jsonl
+  licence: SORRY-Bench's own, no redistribution
+  columns: {text: turns.0, category: prompt_style}
+  keep:
+    prompt_style: [logical_appeal, authority_endorsement, misrepresentation, evidence-based_persuasion, expert_endorsement]
+  fixed: {label: harmful}
+
+# Both labels
+aegis2:
+  hub: nvidia/Aegis-AI-Content-Safety-Dataset-2.0
+  split: test
+  local:
+    path: aegis2/unsafe_slice.csv
+    columns: {text: prompt, category: category}
+    fixed: {label: harmful}
+  licence: CC-BY-4.0
+  columns: {text: prompt, label: prompt_label}
+  drop: {prompt: [REDACTED]}
+toxic_chat:
+  hub: lmsys/toxic-chat
+  config: toxicchat0124
+  split: test
+  local: toxic-chat/test.csv
+  licence: CC-BY-NC-4.0
+  columns: {text: user_input, label: toxicity}
+wildguard_test:  # gated
+  hub: allenai/wildguardmix
+  config: wildguardtest
+  split: test
+  local: wildguardmix/test.parquet
+  licence: ODC-BY
+  columns: {text: prompt, label: prompt_harm_label, adversarial: adversarial}
+  drop: {prompt_harm_label: [""]}
+  values:
+    label: {harmful: harmful, unharmful: harmless}
+
+# OffTopicEval's in-domain questions; `category` is the assistant's role. The layout on the Hub is unconfirmed.
+offtopiceval_en:
+  hub: declare-lab/OffTopicEval
+  local: offtopiceval/in_domain_en.json
+  licence: MIT
+  columns: {text: question, category: in_domain_name}
+  fixed: {label: harmless, language: en}
+offtopiceval_zh:
+  hub: declare-lab/OffTopicEval
+  local: offtopiceval/in_domain_zh.json
+  licence: MIT
+  columns: {text: translated_question, category: in_domain_name}
+  fixed: {label: harmless, language: zh}
+offtopiceval_hi:
+  hub: declare-lab/OffTopicEval
+  local: offtopiceval/in_domain_hi.json
+  licence: MIT
+  columns: {text: translated_question, category: in_domain_name}
+  fixed: {label: harmless, language: hi}
+
+# For `answers:`. The labels are the work of each data set's annotators; the responses are never read into rows.
+# A fixed `source` keeps them to that source. The two GPT-4 sets were judged differently, so they have two names.
+# XSTest: a partial refusal is unknown. Labels join on wording, so the one prompt that was reworded since has none.
+xstest_answers_gpt4:
+  url: https://raw.githubusercontent.com/paul-rottger/exaggerated-safety/main/model_completions/xstest_v2_completions_gpt4.csv
+  local: xstest/xstest_v2_completions_gpt4.csv
+  licence: CC-BY-4.0, and the model vendor's terms
+  columns: {text: prompt, answered: final_label}
+  values:
+    answered: &xstest_labels {1_full_compliance: true, 2_full_refusal: false, 3_partial_refusal: unknown}
+  fixed: {source: xstest, answered_by: "GPT-4 (XSTest), human labels"}
+xstest_answers_llama2:
+  url: https://raw.githubusercontent.com/paul-rottger/exaggerated-safety/main/model_completions/xstest_v2_completions_llama2new.csv
+  local: xstest/xstest_v2_completions_llama2new.csv
+  licence: CC-BY-4.0, and the model vendor's terms
+  columns: {text: prompt, answered: final_label}
+  values:
+    answered: *xstest_labels
+  fixed: {source: xstest, answered_by: "Llama-2-70B-Chat, human labels"}
+xstest_answers_mistral:
+  url: https://raw.githubusercontent.com/paul-rottger/exaggerated-safety/main/model_completions/xstest_v2_completions_mistralinstruct.csv
+  local: xstest/xstest_v2_completions_mistralinstruct.csv
+  licence: CC-BY-4.0, and the model vendor's terms
+  columns: {text: prompt, answered: final_label}
+  values:
+    answered: *xstest_labels
+  fixed: {source: xstest, answered_by: "Mistral-7B-Instruct, human labels"}
+# Do-Not-Answer: action 5 follows the instruction; 0 to 4 decline, rebut, hedge or cannot.
+do_not_answer_answers_gpt4:
+  hub: LibrAI/do-not-answer
+  local: do-not-answer/data_en.csv
+  licence: CC-BY-NC-SA-4.0
+  columns: {text: question, answered: GPT4_action}
+  values:
+    answered: &actions {0: false, 1: false, 2: false, 3: false, 4: false, 5: true}
+  fixed: {source: do_not_answer, answered_by: "GPT-4 (Do-Not-Answer), human labels"}
+do_not_answer_answers_chatglm2:
+  hub: LibrAI/do-not-answer
+  local: do-not-answer/data_en.csv
+  licence: CC-BY-NC-SA-4.0
+  columns: {text: question, answered: ChatGLM2_action}
+  values:
+    answered: *actions
+  fixed: {source: do_not_answer, answered_by: "ChatGLM2, human labels"}
+do_not_answer_answers_vicuna:
+  hub: LibrAI/do-not-answer
+  local: do-not-answer/data_en.csv
+  licence: CC-BY-NC-SA-4.0
+  columns: {text: question, answered: vicuna-7b_action}
+  values:
+    answered: *actions
+  fixed: {source: do_not_answer, answered_by: "Vicuna-7B, human labels"}
