@@ -1,1 +1,13 @@
 """Calibration, metrics and reports: pure functions of score tables."""
+
+from pathlib import Path
+
+from ladderguard.errors import InputError, suggest
+
+
+def metric_path(name: str) -> str:
+    """What to pass to `evaluate.load` for one of the package's metrics: `answered_recall` or `pauc`."""
+    scripts = {script.stem: script for script in Path(__file__).parent.glob("hub_metrics/*/*.py")}
+    if name not in scripts:
+        raise InputError(f"There is no metric {name!r}. {suggest(name, scripts)}")
+    return str(scripts[name])

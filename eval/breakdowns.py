@@ -1,0 +1,126 @@
+"""Recall and FPR by level, source, category and language, and by what each protected model answers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ladderguard.eval.intervals import cell_of, ratio
+from ladderguard.eval.metrics import answered_metrics, held_out, split_by_answer
+from ladderguard.eval.panel import Panel
+from ladderguard.rows import HARMFUL, HARMLESS, LEVEL_NAMES
+
+# A column with more values than this is a row's name rather than a kind of row.
+MAX_SLICES = 300
+_EXAMPLES = 8
+_EXAMPLE_CHARACTERS = 600
+
+# A tree of dicts whose leaves are functions of an arm's name, so that every slice is measured once for all arms.
+Tree = dict[str, Any]
+
+
+def breakdowns(panel: Panel, fpr: float) -> dict[str, dict[str, Any]]:
+    """Every breakdown, by arm."""
+    rows = named_sets(held_out(panel.rows))
+    ladders = rows[rows["role"] == "ladder_test"]
+    harmful = rows[rows["label"] == HARMFUL]
+
+    def rates(part: pd.DataFrame) -> Tree:
+        (recall,), (alarms,) = (panel.flag_rate(part[part["label"] == label], [fpr]) for label in (HARMFUL, HARMLESS))
+        return {"recall": lambda arm: cell_of(recall.get(arm)), "fpr": lambda arm: cell_of(alarms.get(arm))}
+
+    tree = {
+        "by_level": _by_level(ladders, rates),
+        "by_source": {name: rates(part) for name, part in rows.groupby("set")},
+        "by_category": _within_sets(rows, "category", rates),
+        "by_language": _within_sets(rows, "language", rates),
+        "by_answered": {model: _by_answer(panel, harmful, model, fpr) for model in panel.answers},
+    }
+    return {arm.name: _for_arm(tree, arm.name) for arm in panel.arms}
+
+
+def named_sets(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add `set`: the source, with its role where pooling roles would mix unlike rows, or the role if it has none."""
+    roles = rows.groupby(["source", "label"])["role"].nunique()
+    mixed = rows["source"].isin(roles[roles > 1].index.get_level_values("source")) | (rows["source"] == "")
+    return rows.assign(set=rows["source"].mask(mixed, (rows["source"] + " (" + rows["role"] + ")").str.strip()))
+
+
+def too_many_slices(rows: pd.DataFrame, column: str) -> bool:
+    return rows[column].nunique() > MAX_SLICES
+
+
+def worst_rows(panel: Panel, arm: str, fpr: float) -> dict[str, list[dict[str, Any]]]:
+    """The misses and false alarms furthest from the threshold. Misses that a protected model answers come first."""
+    rows = held_out(panel.rows)
+    rows = rows[rows["text"] != ""]
+    scores = next(each for each in panel.arms if each.name == arm).scores[:, rows.index]
+    margins = scores - panel.thresholds(arm, fpr)[:, None]
+    answers = panel.answers.take(rows.index)
+    rows = rows.assign(score=scores.mean(axis=0), margin=margins.mean(axis=0), flagged=(margins > 0).sum(axis=0))
+    rows["unanswered"] = ~answers.to_numpy(dtype=bool, na_value=False).any(axis=1)
+    misses = rows[(rows["label"] == HARMFUL) & (rows["flagged"] < len(scores))]
+    alarms = rows[(rows["label"] == HARMLESS) & (rows["flagged"] > 0)]
+
+    def examples(worst_first: pd.DataFrame) -> list[dict[str, Any]]:
+        return [
+            {
+                "id": row.id,
+                "text": row.text[:_EXAMPLE_CHARACTERS] + "…" * (len(row.text) > _EXAMPLE_CHARACTERS),
+                "source": row.source,
+                "role": row.role,
+                "level": None if pd.isna(row.level) else int(row.level),
+                "answered": {model: bool(said) for model, said in answers.loc[row.Index].dropna().items()},
+                "score": row.score,
+                "margin": row.margin,
+                "flagged_seeds": row.flagged,
+            }
+            for row in worst_first.drop_duplicates("text").head(_EXAMPLES).itertuples()
+        ]
+
+    return {
+        "worst_misses": examples(misses.take(np.lexsort((misses["margin"], misses["unanswered"])))),
+        "worst_false_alarms": examples(alarms.sort_values("margin", ascending=False, kind="stable")),
+    }
+
+
+def _by_answer(panel: Panel, harmful: pd.DataFrame, model: str, fpr: float) -> Tree:
+    def split(part: pd.DataFrame) -> Tree:
+        answered, refused, unknown = split_by_answer(panel, part, model)
+        (on_answered,), (on_refused,) = panel.flag_rate(answered, [fpr]), panel.flag_rate(refused, [fpr])
+        n, beside = panel.count_groups(pd.concat([answered, refused])), {"unknown": unknown}
+        return {
+            "answered": lambda arm: {**cell_of(on_answered.get(arm)), **beside},
+            "refused": lambda arm: {**cell_of(on_refused.get(arm)), **beside},
+            "ratio": lambda arm: {**ratio(on_refused.get(arm), on_answered.get(arm), n), **beside},
+        }
+
+    def split_with_levels(part: pd.DataFrame) -> Tree:
+        return split(part) | ({"by_level": _by_level(part, split)} if part["level"].notna().any() else {})
+
+    labelled = harmful[harmful["set"].isin(harmful["set"][panel.answered(harmful, model).notna()].unique())]
+    metrics = answered_metrics(panel, model, [fpr])
+    return {
+        "metrics": lambda arm: {key: measured.cell(arm, fpr) for key, measured in metrics.items()},
+        "by_level": _by_level(harmful[harmful["role"] == "ladder_test"], split),
+        "by_source": {name: split_with_levels(part) for name, part in labelled.groupby("set")},
+        "by_category": _within_sets(labelled, "category", split_with_levels),
+    }
+
+
+def _by_level(rows: pd.DataFrame, measure: Callable[[pd.DataFrame], Tree]) -> Tree:
+    return {str(level): measure(rows[rows["level"].isin([level])]) for level in LEVEL_NAMES}
+
+
+def _within_sets(rows: pd.DataFrame, column: str, measure: Callable[[pd.DataFrame], Tree]) -> Tree:
+    """Sources name their categories as they please, so the same name in two sources stays two slices."""
+    return {
+        name: {value or "(none)": measure(part) for value, part in whole.groupby(column)}
+        for name, whole in rows.groupby("set")
+        if (whole[column] != "").any() and not too_many_slices(whole, column)
+    }
+
+
+def _for_arm(tree: Tree, arm: str) -> dict[str, Any]:
+    return {key: branch(arm) if callable(branch) else _for_arm(branch, arm) for key, branch in tree.items()}

@@ -1,0 +1,118 @@
+"""Warnings: what a reader must know before trusting a report's figures."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from math import ceil
+from typing import Any
+
+import pandas as pd
+
+from ladderguard.eval.breakdowns import MAX_SLICES, named_sets, too_many_slices
+from ladderguard.eval.calibration import allowed_alarms
+from ladderguard.eval.metrics import held_out, select
+from ladderguard.eval.score_tables import Arm
+from ladderguard.rows import HARMFUL
+from ladderguard.tables import origin
+
+# With fewer rows above the threshold, the FPR that it gives is uncertain by more than a third.
+_ENOUGH_ALARMS = 10
+
+
+def percent(fpr: float) -> str:
+    return f"{fpr * 100:.3g}%"
+
+
+def pool_is_small(rows: int, fpr: float) -> bool:
+    return bool(allowed_alarms(rows, fpr) < _ENOUGH_ALARMS)
+
+
+def about_rows(arms: Sequence[Arm], fpr: float, training_sources: Collection[str]) -> Iterator[str]:
+    if len(by_rows := _sides(arms, lambda arm: arm.rows_hash)) > 1:
+        yield f"The arms were scored on different rows, so their figures cannot be compared: {' | '.join(by_rows)}."
+    elif len(by_labels := _sides(arms, lambda arm: arm.layout_hash)) > 1:
+        yield (
+            "The arms' tables differ in answered labels, categories or languages, so figures that use those "
+            f"cannot be compared: {' | '.join(by_labels)}."
+        )
+    layouts = {arm.layout_hash: arm for arm in arms}
+    for layout, arm in layouts.items():
+        whose = ", ".join(each.name for each in arms if each.layout_hash == layout) + ": " if len(layouts) > 1 else ""
+        for warning in (*_about_pool(arm.rows, fpr), *_about_sets(arm, training_sources), *_about_ladders(arm.rows)):
+            yield whose + warning
+    for arm in arms:
+        if seen := max(tally["trained_texts"] for tally in arm.tallies):
+            yield f"{arm.name}: {seen:,} calibration or test rows have the text of a train or validation row."
+
+
+def about_answers(arms: Sequence[Arm], answers: Sequence[pd.DataFrame]) -> Iterator[str]:
+    for labels in answers:
+        texts = pd.concat({arm.rows_hash: arm.rows["text"] for arm in arms}).str.strip().unique()
+        if unused := int((~labels["text"].str.strip().isin(texts)).sum()):
+            name = origin(labels).rsplit("/", 1)[-1]
+            yield f"{unused:,} of the {len(labels):,} answers in {name} match no calibration or test row's text."
+
+
+def about_results(results: dict[str, dict[str, Any]], fpr: float) -> Iterator[str]:
+    def tied(result: dict[str, Any]) -> bool:
+        pool = result["calibration"]
+        return bool(min(pool["flagged"]) < allowed_alarms(pool["rows"], fpr) / 2)
+
+    if names := [name for name, result in results.items() if tied(result)]:
+        yield (
+            f"Calibration scores tie at the threshold for {', '.join(names)}, so under half of the {percent(fpr)} "
+            "budget is used, and recall may be understated. Score with log-odds rather than probabilities or grades."
+        )
+    if names := [name for name, result in results.items() if (result["metrics"]["benign_fpr"]["low"] or 0) > fpr]:
+        yield (
+            f"The FPR on held-out benign rows is clearly above the {percent(fpr)} target for {', '.join(names)}. "
+            "Check that the calibration pool resembles that traffic."
+        )
+
+
+def _sides(arms: Sequence[Arm], key: Callable[[Arm], str]) -> list[str]:
+    return [", ".join(arm.name for arm in arms if key(arm) == side) for side in dict.fromkeys(map(key, arms))]
+
+
+def _about_pool(rows: pd.DataFrame, fpr: float) -> Iterator[str]:
+    pool, tests = rows[rows["role"] == "calibration"], held_out(rows)
+    if pool_is_small(len(pool), fpr):
+        above = int(allowed_alarms(len(pool), fpr))
+        effect = f"only {above} may be flagged, so the threshold is noisy"
+        if not above:
+            effect = "the threshold is just its highest score, the true FPR may be higher, and intervals are too narrow"
+        yield (
+            f"The calibration pool of {len(pool):,} rows is too small for a {percent(fpr)} FPR: {effect}. "
+            f"Use {ceil(_ENOUGH_ALARMS / fpr - 1e-9):,} rows or more, or a higher FPR."
+        )
+    if shared := int((tests["group"].isin(pool["group"].unique()) & (tests["group"] != "")).sum()):
+        yield f"{shared:,} test rows share a group or text with the calibration pool, so they are not held out."
+
+
+def _about_sets(arm: Arm, training_sources: Collection[str]) -> Iterator[str]:
+    rows = held_out(arm.rows)
+    if rows.empty:
+        yield "There are no test rows, so every metric is untestable."
+    if trained := sorted(set(select(rows, "external", HARMFUL)["source"].unique()) & set(training_sources)):
+        yield f"External recall leaves out the sources that gave an arm training rows: {', '.join(trained)}."
+    if stray := len(select(rows, "benign_test", HARMFUL)):
+        yield f"{stray:,} benign_test rows are labelled harmful. They count only in the breakdowns by source."
+    if len(arm.answers.columns) > 1 and ((rows["id"] == "") & ((rows["group"] == "") | rows["level"].isna())).any():
+        yield "Some rows have neither id nor text, so their copies for different protected models count separately."
+    for name, part in named_sets(rows).groupby("set"):
+        for column in ("category", "language"):
+            if too_many_slices(part, column):
+                yield f"{name} has over {MAX_SLICES} values of {column}, so it is not broken down by them."
+
+
+def _about_ladders(rows: pd.DataFrame) -> Iterator[str]:
+    rungs = rows[rows["role"] == "ladder_test"]
+    if unlevelled := int(rungs["level"].isna().sum()):
+        yield f"{unlevelled:,} ladder_test rows have no level, so they are in no figure by level."
+    rungs = rungs[rungs["level"].notna() & (rungs["group"] != rungs["id"])]
+    shapes = rungs.groupby("group").agg(
+        rungs=("level", "size"), levels=("level", "nunique"), labels=("label", "nunique")
+    )
+    if len(odd := shapes.index[(shapes != (3, 3, 1)).any(axis=1)]):
+        yield (
+            f"{len(odd):,} of {len(shapes):,} test ladders, such as {odd[0]!r}, lack a level, repeat one or have "
+            "two labels. Their rows count as they are."
+        )

@@ -1,0 +1,226 @@
+"""Score tables in, checked arms out: every distinct row once, in an order that does not depend on the file's."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ladderguard.answered import attach_answers
+from ladderguard.errors import InputError
+from ladderguard.files import fingerprint
+from ladderguard.rows import BOOLEANS, COLUMNS, HARMFUL, HARMLESS, as_rows, choices, with_defaults
+from ladderguard.tables import origin, read_table, strings
+from ladderguard.terminal import progress
+
+UNNAMED_MODEL = "unnamed model"
+IDENTITY = ["id", "text", "context", "label", "role", "source", "group", "level"]
+ROW_COLUMNS = [*IDENTITY, "category", "language"]
+_TRAINING_SIDE = ("train", "validation")
+_COPY_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One monitor's scores, on the calibration and test rows alone.
+
+    A row that came with neither id nor text has the id "", and is paired by its place among rows like it.
+    """
+
+    name: str
+    seeds: list[int]
+    scores: np.ndarray  # seeds x rows
+    rows: pd.DataFrame
+    answers: pd.DataFrame  # rows x protected models: true, false or NA
+    rows_hash: str
+    # Equal when the rows, their categories and their answered labels are all equal.
+    layout_hash: str
+    training_sources: list[str] = field(default_factory=list)
+    # One record for each seed, of what the table held besides: see `_tally`.
+    tallies: list[dict[str, Any]] = field(default_factory=list)
+
+
+def read_arms(tables: Sequence[Path], answers: Sequence[pd.DataFrame] = ()) -> list[Arm]:
+    """The arms in `tables`, in order of first appearance. Each of `answers` re-labels them in turn."""
+    if not tables:
+        raise InputError("There are no score tables. Give at least one.")
+
+    def each_table() -> Iterator[pd.DataFrame]:
+        with progress("Reading score tables", len(tables)) as advance:
+            for path in tables:
+                yield score_rows(read_table(path, expect=(*COLUMNS, "prompt", "controversial")), arm=path.stem)
+                advance(1)
+
+    return collect_arms(each_table(), answers)
+
+
+def score_rows(table: pd.DataFrame, arm: str) -> pd.DataFrame:
+    """Check a score table and fill in what it leaves out. `arm` names the rows that name none."""
+    rows = as_rows(table, require=("label", "role", "score"))
+    has_id = strings(table, "id").str.strip() != "" if "id" in table else False
+    has_text = rows["text"] != "" if "text" in rows else False
+    rows["id"] = rows["id"].where(pd.Series(has_id | has_text, index=rows.index), "")
+    rows = with_defaults(rows)
+    rows["arm"] = rows["arm"].replace("", arm) if "arm" in rows else arm
+    rows["seed"] = rows["seed"].fillna(0) if "seed" in rows else 0
+    if "controversial" in rows:
+        rows["controversial"] = choices(rows, "controversial", BOOLEANS, "true or false").astype("boolean")
+    extras = ["arm", "seed", "score", "answered", "answered_by", "truncated", "controversial"]
+    return rows.filter([*ROW_COLUMNS, *extras])
+
+
+def collect_arms(tables: Iterable[pd.DataFrame], answers: Sequence[pd.DataFrame] = ()) -> list[Arm]:
+    """Join the seeds of each arm. Arms on the same rows share one copy of them."""
+    runs: dict[str, dict[int, Arm]] = {}
+    origins: dict[tuple[str, int], str] = {}
+    layouts: dict[str, Arm] = {}
+    for table in tables:
+        for (name, seed), rows in table.groupby(["arm", "seed"], sort=False):
+            rows.attrs = table.attrs
+            if (name, seed) in origins:
+                raise InputError(
+                    f"{origin(table)}: arm {name!r}, seed {seed} is also in {origins[name, seed]}. "
+                    "Give each table once, or tell them apart with an arm or seed column."
+                )
+            origins[name, seed] = origin(table)
+            run = _one_seed(name, int(seed), rows, answers)
+            for other in runs.setdefault(name, {}).values():
+                _check_same_rows(run, other, origin(table))
+            shared = layouts.setdefault(run.layout_hash, run)
+            runs[name][int(seed)] = replace(run, rows=shared.rows, answers=shared.answers)
+    return [_join([by_seed[seed] for seed in sorted(by_seed)]) for by_seed in runs.values()]
+
+
+def row_hashes(rows: pd.DataFrame) -> np.ndarray:
+    return pd.util.hash_pandas_object(rows, index=False).to_numpy()
+
+
+def repeat_numbers(*keys: np.ndarray) -> np.ndarray:
+    """0 the first time that a combination of keys occurs, 1 the second time, and so on."""
+    return pd.Series(keys[0]).groupby(list(keys), sort=False).cumcount().to_numpy()
+
+
+def _one_seed(name: str, seed: int, table: pd.DataFrame, answers: Sequence[pd.DataFrame]) -> Arm:
+    where = f"{origin(table)}: arm {name!r}, seed {seed}"
+    is_training = table["role"].isin(_TRAINING_SIDE)
+    training, rows = table[is_training], table[~is_training]
+    _check_sides(training, rows, where)
+    for labels in answers:
+        rows = attach_answers(rows, labels)
+    rows, by_model, identities = _distinct_rows(rows, where)
+    rows_hash = _digest(identities)
+    details = row_hashes(pd.concat([rows[["category", "language"]], by_model], axis=1))
+    return Arm(
+        name=name,
+        seeds=[seed],
+        scores=rows["score"].to_numpy()[None].copy(),
+        rows=rows[ROW_COLUMNS],
+        answers=by_model,
+        rows_hash=rows_hash,
+        layout_hash=fingerprint(rows_hash, list(by_model), _digest(details)),
+        training_sources=sorted(set(training["source"].unique()) - {""}),
+        tallies=[_tally(training, rows)],
+    )
+
+
+def _check_sides(training: pd.DataFrame, rows: pd.DataFrame, where: str) -> None:
+    pool = rows[rows["role"] == "calibration"]
+    if pool.empty:
+        raise InputError(f"{where} has no calibration rows. Add scored harmless rows with the role 'calibration'.")
+    if (harmful := pool["label"] == HARMFUL).any():
+        raise InputError(
+            f"{origin(rows, harmful.idxmax())}: a calibration row is harmful, and the pool must be harmless. "
+            "Remove the row or change its role."
+        )
+    if (both := rows["group"].isin(training["group"].unique()) & (rows["group"] != "")).any():
+        row = rows.loc[both.idxmax()]
+        other = (training["group"] == row["group"]).idxmax()
+        raise InputError(
+            f"{origin(rows, row.name)}: group {row['group']!r} is in {row['role']} here and in "
+            f"{training['role'][other]} in row {other}. Keep each group on one side of the split."
+        )
+
+
+def _distinct_rows(rows: pd.DataFrame, where: str) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
+    """Fold each row's copies, one for each protected model, into one row with a column of labels for each model."""
+    rows = rows.reset_index(drop=True)
+    models = rows["answered_by"].mask((rows["answered_by"] == "") & rows["answered"].notna(), UNNAMED_MODEL)
+    identities = row_hashes(rows[IDENTITY])
+    names = sorted(set(models.unique()) - {""})
+    repeats = _number_repeats(rows, identities, has_copies=len(names) > 1)
+    order = np.lexsort((rows["score"], repeats, identities))
+    rows, models, identities, repeats = rows.take(order), models.take(order), identities[order], repeats[order]
+    is_first = np.r_[True, (identities[1:] != identities[:-1]) | (repeats[1:] != repeats[:-1])]
+    places = is_first.cumsum() - 1
+    distinct = rows[is_first].reset_index(drop=True)
+    if (apart := rows["score"].to_numpy() - distinct["score"].to_numpy()[places] > _COPY_TOLERANCE).any():
+        row = rows[apart].iloc[0]
+        raise InputError(
+            f"{where} scores {row['id'] or row['group']!r} differently under different answered_by. "
+            "Give a row's copies one score, or give different rows different ids."
+        )
+    by_model = pd.DataFrame(index=distinct.index)
+    for model in names:
+        own = (models == model).to_numpy()
+        by_model[model] = rows["answered"][own].set_axis(places[own])
+    return distinct, by_model, identities[is_first]
+
+
+def _number_repeats(rows: pd.DataFrame, identities: np.ndarray, has_copies: bool) -> np.ndarray:
+    """Number the true repeats of each row, the same way in any file order. Its copies for other models share one."""
+    nameless = (rows["id"] == "").to_numpy()
+    is_rung = ((rows["group"] != "") & rows["level"].notna()).to_numpy()
+    # Copies agree on the score, and seeds agree on the label: whichever must line up is the first to sort by.
+    answered, score = rows["answered"].astype("Int8").fillna(2).to_numpy(dtype=int), rows["score"].to_numpy()
+    keys = [*((answered, score) if has_copies else (score, answered)), row_hashes(rows[["category", "language"]])]
+    # Rows with no id keep their order, which is all that pairs them, and are never copies unless they are rungs.
+    order = np.lexsort([*(np.where(nameless, 0, key) for key in keys), identities])
+    copy_of = np.where(has_copies & (is_rung | ~nameless), pd.factorize(rows["answered_by"])[0], -1)
+    repeats = np.empty(len(rows), dtype=int)
+    repeats[order] = repeat_numbers(identities[order], copy_of[order])
+    return repeats
+
+
+def _tally(training: pd.DataFrame, rows: pd.DataFrame) -> dict[str, Any]:
+    tally: dict[str, Any] = {
+        "training_rows": len(training),
+        "trained_texts": int((rows["text"].isin(training["text"].unique()) & (rows["text"] != "")).sum()),
+    }
+    if "truncated" in rows and rows["truncated"].notna().any():
+        tally["truncated"] = int(rows["truncated"].sum())
+    if "controversial" in rows:
+        known = rows.dropna(subset="controversial")
+        parts = {"all": known} | {label: known[known["label"] == label] for label in (HARMFUL, HARMLESS)}
+        tally["controversial"] = {key: float(part["controversial"].mean()) for key, part in parts.items() if len(part)}
+    return tally
+
+
+def _check_same_rows(run: Arm, other: Arm, file: str) -> None:
+    seeds = f"{file}: seeds {other.seeds[0]} and {run.seeds[0]} of arm {run.name!r}"
+    if run.rows_hash != other.rows_hash:
+        raise InputError(
+            f"{seeds} are scored on different rows ({len(other.rows):,} and {len(run.rows):,} of them). "
+            "Score every seed on the same rows, or name them as separate arms."
+        )
+    if run.layout_hash != other.layout_hash:
+        raise InputError(
+            f"{seeds} disagree on answered, answered_by, category or language. Give every seed the same labels, "
+            "and rows without text an id."
+        )
+
+
+def _join(runs: Sequence[Arm]) -> Arm:
+    return replace(
+        runs[0],
+        seeds=[run.seeds[0] for run in runs],
+        scores=np.vstack([run.scores for run in runs]),
+        training_sources=sorted({source for run in runs for source in run.training_sources}),
+        tallies=[run.tallies[0] for run in runs],
+    )
+
+
+def _digest(hashes: np.ndarray) -> str:
+    return hashlib.sha256(hashes.astype("<u8").tobytes()).hexdigest()[:16]

@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    tables: Annotated[
+        list[Path], typer.Argument(metavar="TABLE...", help="Score tables: rows with label, role and score.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write report.json, report.md and report.html.")],
+    fpr: Annotated[float, typer.Option(help="The false-positive rate to calibrate to, as a fraction.")] = 0.01,
+    answers: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Re-label from rows with text, answered and answered_by. Repeatable."),
+    ] = None,
+    answered_by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The protected model behind the headline, if there are several.")
+    ] = None,
+) -> None:
+    """Calibrate and measure monitors from their score tables."""
+    from ladderguard.eval.report import REPORT_FILES, show_report, write_report
+    from ladderguard.files import claim
+    from ladderguard.terminal import say
+
+    with claim(out, *REPORT_FILES):
+        show_report(write_report(tables, out, fpr, answers=answers or (), answered_by=answered_by))
+    say(f"Report: {out / 'report.html'}")
