@@ -128,7 +128,7 @@ def _described(source: Located) -> dict[str, Any]:
     entry = source.entry
     return {
         "hub": entry.hub or None,
-        "url": entry.url or None,
+        "url": entry.shown_url or None,
         "licence": entry.licence or None,
         "read_from": source.read_from,
         "version": source.version,

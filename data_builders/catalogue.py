@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -41,6 +42,12 @@ class Source(Settings):
     keep: dict[str, list[Cell]] = Field(default_factory=dict)
     drop: dict[str, list[Cell]] = Field(default_factory=dict)
 
+    @property
+    def shown_url(self) -> str:
+        """The URL without a login or a query, which can hold a token."""
+        parts = urlsplit(self.url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+
     @model_validator(mode="before")
     @classmethod
     def _shorthand(cls, value: Any) -> Any:
@@ -76,7 +83,7 @@ def resolve(source: Source | str | Path | dict[str, Any]) -> Source:
                 f"{place}: a file's name must end in one of {', '.join(SUFFIXES)}. "
                 f"For a Hub data set, write {{hub: {place}}}."
             )
-        return entry.model_copy(update={"name": entry.name or Path(place).stem})
+        return entry.model_copy(update={"name": entry.name or Path(entry.shown_url or place).stem})
     changes = entry.model_dump(include=entry.model_fields_set)
     return Source.parse(_entries()[entry.name] | changes, f"source {entry.name}")
 

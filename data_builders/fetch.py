@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
@@ -41,7 +40,7 @@ def locate(entry: Source, data_dir: Path | None, beside: Path) -> Located:
     if data_dir is not None and entry.local:
         changes = {"path": entry.local} if isinstance(entry.local, str) else dict(entry.local)
         file = data_dir / changes.pop("path")
-        mend = f"Save {entry.hub or entry.url} there, or leave out --data-dir to download it."
+        mend = f"Save {entry.hub or entry.shown_url} there, or leave out --data-dir to download it."
         return _file(Source.parse(entry.model_dump() | changes, f"source {entry.name}, local"), "data_dir", file, mend)
     if entry.url:
         from datasets import DownloadManager
@@ -67,12 +66,12 @@ def fetch(source: Located, fields: Collection[str]) -> pd.DataFrame:
     elif source.read_from == "url":
         # The download cache drops the suffix, which is how the reader knows a format.
         with TemporaryDirectory() as folder:
-            named = Path(folder, Path(urlsplit(entry.url).path).name)
+            named = Path(folder, Path(entry.shown_url).name)
             shutil.copyfile(source.file, named)
             table = read_table(named, expect=fields)
     else:
         table = read_table(source.file, expect=[*fields, *map(_root, fields)])
-    table.attrs["origin"] = entry.url if source.read_from == "url" else str(source.file)
+    table.attrs["origin"] = entry.shown_url if source.read_from == "url" else str(source.file)
     for field in fields:
         if field not in table and _root(field) in table:
             table[field] = pd.Series([_pluck(cell, field) for cell in table[_root(field)]], table.index, object)
@@ -116,12 +115,12 @@ def _reaching(entry: Source) -> Iterator[None]:
         yield
     # The Hub client, its HTTP library, fsspec and Arrow share no base class for their errors.
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:200]
+        cause = str(error).replace(entry.url, entry.shown_url).strip().partition("\n")[0][:200]
         local = entry.local["path"] if isinstance(entry.local, dict) else entry.local
         offline = f"save it as DIR/{local} and pass --data-dir DIR" if local else "save it and give the file's `path`"
         gated = " If it is gated or private, accept its terms on the Hub and run `hf auth login`." if entry.hub else ""
         raise InputError(
-            f"Cannot load {entry.hub or entry.url} (source {entry.name}): {type(error).__name__}: {cause}."
+            f"Cannot load {entry.hub or entry.shown_url} (source {entry.name}): {type(error).__name__}: {cause}."
             f"{gated} Check the name and the network, or {offline}."
         ) from None
 

@@ -64,7 +64,7 @@ def assign_roles(plan: DataPlan, stock: Stock) -> tuple[pd.DataFrame, list[str]]
     if not (rows["role"] == "calibration").any():
         raise InputError(
             "No rows are left for calibration. Add harmless prompts under `benign`, set `calibration_from: labelled`, "
-            "or give some labelled rows the role calibration."
+            "or give some labelled rows the role calibration. Groups are drawn whole, so it needs room for one."
         )
     return rows, warnings + _one_sided(rows, plan)
 

@@ -37,7 +37,9 @@ def read_source(source: Located) -> tuple[pd.DataFrame, dict[str, int]]:
     entry = source.entry
     # A user's own file keeps all its columns. A public set gives only those named, so no response comes along.
     own = source.read_from == "path"
-    unmapped = [*COLUMNS, "prompt"] if own or not entry.columns else []
+    # Its own labels come even unnamed, or its harmful rows would be taken for whatever their part expects.
+    unmapped = [*COLUMNS] if own or not entry.columns else ["text", "label"]
+    unmapped += [] if "text" in entry.columns else ["prompt"]
     named = [*entry.columns.values(), *entry.keep, *entry.drop]
     table = fetch(source, list(dict.fromkeys([*unmapped, *named])))
     require_columns(table, named)
