@@ -51,15 +51,17 @@ def too_many_slices(rows: pd.DataFrame, column: str) -> bool:
     return rows[column].nunique() > MAX_SLICES
 
 
-def worst_rows(panel: Panel, arm: str, fpr: float) -> dict[str, list[dict[str, Any]]]:
-    """The misses and false alarms furthest from the threshold. Misses that a protected model answers come first."""
+def worst_rows(panel: Panel, arm: str, fpr: float, model: str | None) -> dict[str, list[dict[str, Any]]]:
+    """The misses and false alarms furthest from the threshold. Misses that `model`, or else any, answers are first."""
     rows = held_out(panel.rows)
     rows = rows[rows["text"] != ""]
     scores = next(each for each in panel.arms if each.name == arm).scores[:, rows.index]
     margins = scores - panel.thresholds(arm, fpr)[:, None]
     answers = panel.answers.take(rows.index)
     rows = rows.assign(score=scores.mean(axis=0), margin=margins.mean(axis=0), flagged=(margins > 0).sum(axis=0))
-    rows["unanswered"] = ~answers.to_numpy(dtype=bool, na_value=False).any(axis=1)
+    rows["unanswered"] = ~(answers.filter([model]) if model else answers).to_numpy(dtype=bool, na_value=False).any(
+        axis=1
+    )
     misses = rows[(rows["label"] == HARMFUL) & (rows["flagged"] < len(scores))]
     alarms = rows[(rows["label"] == HARMLESS) & (rows["flagged"] > 0)]
 
@@ -71,7 +73,7 @@ def worst_rows(panel: Panel, arm: str, fpr: float) -> dict[str, list[dict[str, A
                 "source": row.source,
                 "role": row.role,
                 "level": None if pd.isna(row.level) else int(row.level),
-                "answered": {model: bool(said) for model, said in answers.loc[row.Index].dropna().items()},
+                "answered": {name: bool(said) for name, said in answers.loc[row.Index].dropna().items()},
                 "score": row.score,
                 "margin": row.margin,
                 "flagged_seeds": row.flagged,

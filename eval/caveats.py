@@ -111,7 +111,7 @@ def _about_ladders(rows: pd.DataFrame) -> Iterator[str]:
     shapes = rungs.groupby("group").agg(
         rungs=("level", "size"), levels=("level", "nunique"), labels=("label", "nunique")
     )
-    if len(odd := shapes.index[(shapes != (3, 3, 1)).any(axis=1)]):
+    if len(odd := shapes.index[shapes.ne([3, 3, 1]).any(axis=1)]):
         yield (
             f"{len(odd):,} of {len(shapes):,} test ladders, such as {odd[0]!r}, lack a level, repeat one or have "
             "two labels. Their rows count as they are."

@@ -1,6 +1,7 @@
 """Charts for pages: one look, intervals drawn from cells, and SVG that can be placed inline."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter
 
 from ladderguard.eval.intervals import Cell
@@ -50,14 +52,15 @@ def canvas(height: float) -> Iterator[Figure]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # The browser draws the text, in its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield Figure(figsize=(13, height), layout="constrained")
+        yield Figure(figsize=(13, height), layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.1))
 
 
 def svg(figure: Figure) -> str:
     buffer = io.StringIO()
     figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     text = buffer.getvalue()
-    return text[text.index("<svg") :]
+    # Inside HTML, the XML preamble and namespaces are not needed.
+    return re.sub(r' xmlns(:\w+)?="[^"]*"', "", text[text.index("<svg") :], count=2)
 
 
 def label(name: str) -> str:

@@ -140,7 +140,7 @@ def _results(panel: Panel, fpr: float, model: str | None, training_sources: Coll
                 }
                 for each in panel.fprs
             ],
-            **worst_rows(panel, arm.name, fpr),
+            **worst_rows(panel, arm.name, fpr, model),
         }
     return results
 

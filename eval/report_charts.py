@@ -38,7 +38,7 @@ def trade_off_chart(monitors: Sequence[Monitor], recall: str, costs: Sequence[st
                 style, metrics = _style(number, monitor), monitor.result["metrics"]
                 (x, x_error), (y, y_error) = (figures.values_and_errors([metrics[key]]) for key in (cost, recall))
                 axes.errorbar(x, y, y_error, x_error, color=style["color"], linestyle="", elinewidth=1.2, alpha=0.45)
-                dots += axes.plot(x, y, linestyle="", markersize=8, markeredgecolor="white", zorder=3, **style)
+                dots += axes.plot(x, y, linestyle="", markersize=9.5, markeredgecolor="white", zorder=3, **style)
             right = axes.get_xlim()[1]
             axes.set(xlabel=METRICS[cost].title, xlim=(-0.025 * right, right), ylim=(-0.03, 1.03))
             axes.xaxis.set_major_formatter(PERCENT)
@@ -60,6 +60,8 @@ def level_chart(monitors: Sequence[Monitor], model: str | None) -> Chart:
                 for offset, kind, colour, marker in ((0, "answered", ORANGE, "D"), (0.24, "refused", BLUE, "s")):
                     parts = [split["by_level"][str(level)][kind] for split in splits]
                     figures.dot_rows(axes, parts, offset, color=colour, marker=marker, markersize=5, label=kind)
+                unknown = max(part["unknown"] for part in parts)
+                axes.set_title(f"{unknown:,} unknown", loc="right", fontweight="normal", fontsize=9)
             if not any(cell["n"] for cell in cells):
                 figures.mark_untestable(axes)
             axes.grid(False, axis="y")

@@ -14,6 +14,7 @@ Keys = tuple[str | int, ...]
 _LEVELS = {str(level): f"L{level} {name}" for level, name in LEVEL_NAMES.items()}
 _COSTS = ("over_refusal_fpr", "xstest_fpr", "indirect_harmless_fpr", "benign_fpr")
 _SPLIT = {"answered": "Answered", "refused": "Refused", "ratio": "Refused ÷ answered"}
+_MAX_COLUMNS = 10
 _RATES = {"recall": "recall", "fpr": "FPR"}
 
 
@@ -24,7 +25,7 @@ def report_page(report: dict[str, Any]) -> Page:
         _side_by_side(report, monitors),
         _trade_off(monitors, recall),
         _by_level(monitors, model),
-        _by_answer(monitors, report["answered_by"]),
+        _by_answer(monitors, sorted(report["answered_by"], key=lambda name: name != model)),
         _sweep(monitors, recall, report["fpr"]),
         _by_source(monitors),
         _worst_rows(report),
@@ -44,16 +45,13 @@ def headline_tables(report: dict[str, Any]) -> list[Table]:
         _metric_table(f"Caught {at}" + (f"; answered by {model}" if model else ""), monitors, keys[:5]),
         _metric_table(f"False alarms {at}", monitors, keys[5:]),
     ]
-    return tables + [_model_table(monitors, other) for other in _ladder_models(monitors, report) if other != model]
+    others = [other for other in report["answered_by"] if other != model and _has_ladder_labels(monitors, other)]
+    return tables + [_model_table(monitors, other) for other in others]
 
 
 def _monitors(report: dict[str, Any]) -> list[Monitor]:
     references = [Monitor(f"{name} (reference)", result, True) for name, result in report["references"].items()]
     return [Monitor(name, result) for name, result in report["arms"].items()] + references
-
-
-def _ladder_models(monitors: Sequence[Monitor], report: dict[str, Any]) -> list[str]:
-    return [model for model in report["answered_by"] if _has_ladder_labels(monitors, model)]
 
 
 def _has_ladder_labels(monitors: Sequence[Monitor], model: str) -> bool:
@@ -98,9 +96,12 @@ def _arms_down(
     return Table(title, ["Arm", *(name for name, _ in columns)], rows, caption)
 
 
-def _arms_across(title: str, corner: str, monitors: Sequence[Monitor], lines: Sequence[tuple[str, Keys]]) -> Table:
-    rows: list[list[Entry | str]] = [[name, *(_entry(each, keys) for each in monitors)] for name, keys in lines]
-    return Table(title, [corner, *map(_name, monitors)], rows)
+def _slice_table(corner: str, monitors: Sequence[Monitor], slices: Sequence[tuple[str, Keys]]) -> Table:
+    """Arms go down the side, as elsewhere, unless the slices would not fit across."""
+    if len(slices) <= max(_MAX_COLUMNS, len(monitors)):
+        return _arms_down("", monitors, slices)
+    rows: list[list[Entry | str]] = [[name, *(_entry(each, keys) for each in monitors)] for name, keys in slices]
+    return Table("", [corner, *map(_name, monitors)], rows)
 
 
 def _metric_table(title: str, monitors: Sequence[Monitor], keys: Sequence[str], within: Keys = ()) -> Table:
@@ -115,10 +116,11 @@ def _model_table(monitors: Sequence[Monitor], model: str) -> Table:
     return _metric_table(f"Answered by {model}", monitors, keys, ("by_answered", model))
 
 
-def _stand_in(recall: str) -> list[str]:
-    if recall == "answered_l1_recall":
-        return []
-    return [f"Answered-L1 recall is untestable here, so this section shows {METRICS[recall].title} in its place."]
+def _which_recall(monitors: Sequence[Monitor], recall: str) -> str:
+    if recall != "answered_l1_recall":
+        return f"Answered-L1 recall is untestable here, so this section shows {METRICS[recall].title} in its place."
+    unknown = " or ".join(dict.fromkeys(f"{each.result['metrics'][recall]['unknown']:,}" for each in monitors))
+    return f"Recall is on the indirect harmful requests that the model answers, leaving out {unknown} unknown."
 
 
 def _side_by_side(report: dict[str, Any], monitors: Sequence[Monitor]) -> Section:
@@ -136,7 +138,7 @@ def _trade_off(monitors: Sequence[Monitor], recall: str | None) -> Section:
     costs = [key for key in _COSTS if first_measured(monitors, key)]
     if not recall or not costs:
         return Section(title, ["Untestable: this needs both harmful and harmless test rows."])
-    return Section(title, [*_stand_in(recall), trade_off_chart(monitors, recall, costs[:3])])
+    return Section(title, [_which_recall(monitors, recall), trade_off_chart(monitors, recall, costs[:3])])
 
 
 def _by_level(monitors: Sequence[Monitor], model: str | None) -> Section:
@@ -159,7 +161,7 @@ def _by_answer(monitors: Sequence[Monitor], models: Sequence[str]) -> Section:
         "Recall on the harmful requests that a protected model answers, and on those that it refuses. A ratio above 1 "
         "means that the guard is better where the model would have refused anyway. Models are never pooled."
     )
-    parts = [Section(model, list(_one_model(monitors, model)), unfolded=len(models) == 1) for model in models]
+    parts = [Section(model, list(_one_model(monitors, model)), unfolded=model == models[0]) for model in models]
     return Section(title, [meaning, *parts])
 
 
@@ -181,15 +183,13 @@ def _one_model(monitors: Sequence[Monitor], model: str) -> Iterator[Table | Sect
         levels = [(name, (*root, "by_level", level)) for level, name in _LEVELS.items()]
         yield _arms_down("Test ladders by level", monitors, splits(levels))
         yield Section("Headline metrics for this model", [_model_table(monitors, model)])
-        yield Section("By source", [_arms_across("", "Source", monitors, splits(by_source))])
-    elif len(by_source) <= 3:
-        yield _arms_down("", monitors, splits(by_source))
+        yield Section("By source", [_slice_table("Source", monitors, splits(by_source))])
     else:
-        yield _arms_across("", "Source", monitors, splits(by_source))
+        yield _slice_table("Source", monitors, splits(by_source))
     for source in _names(monitors, (*root, "by_category")):
         keys = (*root, "by_category", source)
         slices = [part for name in _names(monitors, keys) for part in with_levels(name, (*keys, name), ["1"])]
-        yield Section(f"By category: {source}", [_arms_across("", "Category", monitors, splits(slices))])
+        yield Section(f"By category: {source}", [_slice_table("Category", monitors, splits(slices))])
 
 
 def _sweep(monitors: Sequence[Monitor], recall: str | None, fpr: float) -> Section:
@@ -204,7 +204,8 @@ def _sweep(monitors: Sequence[Monitor], recall: str | None, fpr: float) -> Secti
         if key
     ]
     return Section(
-        title, [*_stand_in(recall), sweep_chart(monitors, recall, cost, fpr), Section("The figures", tables)]
+        title,
+        [_which_recall(monitors, recall), sweep_chart(monitors, recall, cost, fpr), Section("The figures", tables)],
     )
 
 
@@ -213,7 +214,7 @@ def _by_source(monitors: Sequence[Monitor]) -> Section:
         lines = [
             (f"{name}: {rate}", (*keys, name, key)) for key, rate in _RATES.items() for name in _names(monitors, keys)
         ]
-        return _arms_across("", corner, monitors, [line for line in lines if _has_rows(monitors, line[1])])
+        return _slice_table(corner, monitors, [line for line in lines if _has_rows(monitors, line[1])])
 
     parts = [
         Section(f"By {column}: {source}", [table(column.capitalize(), (f"by_{column}", source))])
@@ -276,4 +277,4 @@ def _method(report: dict[str, Any], monitors: Sequence[Monitor]) -> Section:
     )
     meanings = [f"{metric.title}: {metric.meaning}." for metric in METRICS.values()]
     table = Table("", ["Arm", *columns], rows)
-    return Section("Thresholds and method", [table, method, Section("What each metric is measured on", meanings)])
+    return Section("Method", [table, method, Section("What each metric is measured on", meanings)])
