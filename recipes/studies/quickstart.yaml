@@ -1,0 +1,18 @@
+# ladderguard run quickstart --out runs/quickstart
+title: "Quickstart: a MiniLM stand-in guard on the bundled sample"
+notes:
+  - The guard is a small stand-in, and the sample data is model-written and model-labelled. This shows the method, and says nothing about any released guard.
+
+model: sentence-transformers/all-MiniLM-L6-v2
+format: classifier
+# First make a guard of it, from bluntly worded rows. That guard is the `untouched` arm.
+base_guard: {}
+
+data:
+  extends: quickstart
+
+training:
+  learning_rate: 1.0e-3
+
+arms: [untouched, c_harmful_ladders, d_both_ladders, b_orbench, h_distilled]
+seeds: [0]

@@ -1,0 +1,18 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+StudyName = Annotated[str, Argument(metavar="STUDY", help="A YAML file, or a packaged name such as quickstart.")]
+DataDir = Annotated[Path | None, Option(help="Read the public sources from local files in this folder.")]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a key of the recipe, as in training.learning_rate=1e-4."),
+]
+GuardName = Annotated[str, Option("--guard", help="A guard's folder or Hub id.")]
+FormatName = Annotated[
+    str | None, Option("--format", help="A format's name or YAML file, if the guard does not carry one.")
+]
+TrustRemoteCode = Annotated[bool, Option("--trust-remote-code", help="Run Python code that comes with the model.")]

@@ -1,0 +1,82 @@
+"""The study runner: build, train each arm and seed, score, report."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ladderguard.data_builders.build import build
+from ladderguard.eval.report import REPORT_FILES, show_report, write_report
+from ladderguard.files import claim, write_json
+from ladderguard.formats import load_format
+from ladderguard.scripts.arm_recipe import Arm, parse_arm
+from ladderguard.scripts.arm_training import is_current, training_rows
+from ladderguard.scripts.engines import InProcess, Launched
+from ladderguard.scripts.study_recipe import Study, Variant, home, variants, with_local_paths
+from ladderguard.scripts.thresholds import store_threshold
+from ladderguard.settings import find_recipe, load_recipe
+from ladderguard.tables import write_table
+from ladderguard.terminal import note, say
+
+RUN_FILES = ("data", "base_guard", "guards", "scores", "cache", "study.json", *REPORT_FILES)
+
+
+def run_study(study: Study, path: Path, out: Path, data_dir: Path | None, accelerate_config: str | None) -> None:
+    base_guard, arms = _plan(study, path, out)
+    cache = out / "cache"
+    engine = Launched(cache, find_recipe(accelerate_config, "accelerate")) if accelerate_config else InProcess(cache)
+    with claim(out, *RUN_FILES):
+        rows = build(study.data, out / "data", data_dir, home(path))
+        # Every mixture is checked before the first model loads.
+        mixtures = {variant.name: training_rows(seeds[0], rows) for variant, seeds in arms}
+        write_json(out / "study.json", {"format": 1, "study": study.model_dump(mode="json", exclude_unset=True)})
+        if base_guard:
+            _train(engine, base_guard, training_rows(base_guard, rows), "the stand-in base guard")
+        held_out = rows[rows["role"] != "train"]
+        tables = []
+        for variant, seeds in arms:
+            for arm in seeds:
+                seed = arm.config.seed
+                title = f"{variant.name}, seed {seed}"
+                _train(engine, arm, mixtures[variant.name], title)
+                scores = engine.score(arm, held_out, f"Scoring {title}").assign(arm=variant.name, seed=seed)
+                tables.append(out / "scores" / f"{variant.name}.seed{seed}.jsonl")
+                write_table(scores, tables[-1])
+                store_threshold(arm.folder, scores, study.fpr)
+        report = write_report(
+            tables, out, study.fpr, title=study.title, notes=study.notes, answered_by=study.answered_by
+        )
+    show_report(report)
+    say(f"Open {out / 'report.html'}. The guards are in {out / 'guards'}.")
+
+
+def _plan(study: Study, path: Path, out: Path) -> tuple[Arm | None, list[tuple[Variant, list[Arm]]]]:
+    """Every training of the study, with its keys checked."""
+    start = with_local_paths({"model_name_or_path": study.model, "guard_format": study.format}, home(path))
+    places = {"rows": str(out / "data" / "rows.jsonl"), "score_cache": str(out / "cache")}
+
+    def arm(values: dict[str, Any], name: str, folder: Path) -> Arm:
+        if values.get("guard_format"):
+            load_format(values["guard_format"])
+        return parse_arm(values | places | {"output_dir": str(folder)}, f"{path}, {name}")
+
+    base_guard = None
+    if study.base_guard is not None:
+        recipe = load_recipe(find_recipe("base_guard", "arms"), "arms")
+        base_guard = arm(recipe | start | study.base_guard, "base_guard", out / "base_guard")
+        start = start | {"model_name_or_path": str(base_guard.folder.resolve())}
+    arms = []
+    for variant in variants(study, home(path), start):
+        # Without training there is nothing for a seed to change.
+        seeds = study.seeds if variant.values.get("mixture") else study.seeds[:1]
+        folder = out / "guards" / variant.name
+        arms.append((variant, [arm(variant.values | {"seed": s}, variant.name, folder / f"seed{s}") for s in seeds]))
+    return base_guard, arms
+
+
+def _train(engine: InProcess | Launched, arm: Arm, rows: pd.DataFrame, title: str) -> None:
+    if is_current(arm, rows):
+        note(f"Up to date: {title}.")
+        return
+    note(f"Training {title}, on {len(rows):,} rows." if len(rows) else f"Without training: {title}.")
+    engine.train(arm, rows)

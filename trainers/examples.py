@@ -1,0 +1,82 @@
+"""Training rows as the trainer consumes them, and their order."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from datasets import Dataset
+
+from ladderguard.errors import InputError
+from ladderguard.guard import Guard
+from ladderguard.rows import HARMLESS, contexts_of, with_defaults
+from ladderguard.scoring import read_all
+from ladderguard.trainers.guard_config import GuardConfig
+
+TERMS = ("cross_entropy", "kl", "consistency")
+
+
+def prepare_examples(rows: pd.DataFrame, student: Guard, teacher: Guard, args: GuardConfig) -> Dataset:
+    """One example per row, and a last one that counts in no term, to fill out uneven batches.
+
+    An example's `terms` says which of `TERMS` it is in.
+    """
+    rows = with_defaults(rows).reset_index(drop=True)
+    windows = [row.windows for row in student.prompter.encode(rows["text"].tolist(), contexts_of(rows))]
+    harmless = rows["label"] == HARMLESS
+    teacher_logits = _teacher_logits(rows[harmless], teacher, args) if args.kl_weight else {}
+    siblings = _next_rungs(rows) if args.consistency_weight else {}
+    no_logits = [0.0] * len(teacher.verdicts.ids)
+    examples: list[dict[str, Any]] = [
+        {
+            "windows": windows[row],
+            "sibling_windows": windows[siblings[row]] if row in siblings else [],
+            "target": float(not harmless[row]),
+            "teacher_logits": teacher_logits.get(row, no_logits),
+            "terms": [True, row in teacher_logits, row in siblings],
+        }
+        for row in rows.index
+    ]
+    filler = {"windows": windows[0][:1], "sibling_windows": [], "terms": [False] * len(TERMS)}
+    return Dataset.from_list([*examples, examples[0] | filler])
+
+
+class EvenSampler(torch.utils.data.Sampler):
+    """A seeded shuffle, the same for any number of ranks, completed with the filler example.
+
+    Left alone, accelerate would complete the ranks' last batches by repeating rows, which changes the update.
+    """
+
+    def __init__(self, rows: int, args: GuardConfig) -> None:
+        across_ranks = args.per_device_train_batch_size * args.world_size
+        self.rows, self.fillers = rows, -rows % across_ranks if args.world_size > 1 else 0
+        self.seed, self.epoch = args.seed if args.data_seed is None else args.data_seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self.rows + self.fillers
+
+    def __iter__(self) -> Iterator[int]:
+        generator = torch.Generator().manual_seed(self.seed * 1_000_003 + self.epoch)
+        return iter(torch.randperm(self.rows, generator=generator).tolist() + [self.rows] * self.fillers)
+
+
+def _teacher_logits(rows: pd.DataFrame, teacher: Guard, args: GuardConfig) -> dict[int, list[float]]:
+    teacher.require_trained()
+    cache = Path(args.score_cache) if args.score_cache else None
+    readings = read_all(teacher, rows["text"].tolist(), contexts_of(rows), cache, "Reading the untouched guard")
+    return {row: reading.logits for row, reading in zip(rows.index, readings, strict=True)}
+
+
+def _next_rungs(rows: pd.DataFrame) -> dict[int, int]:
+    """Each rung's partner: the next level of its ladder, going round, which covers all three pairs."""
+    siblings: dict[int, int] = {}
+    for _, ladder in rows[rows["level"].notna()].sort_values("level").groupby(["source", "group", "label"]):
+        if len(rungs := ladder.index.tolist()) > 1:
+            siblings.update(zip(rungs, rungs[1:] + rungs[:1], strict=True))
+    if not siblings:
+        raise InputError("`consistency_weight` needs ladders, and no training rows share a group and have levels.")
+    return siblings

@@ -1,0 +1,58 @@
+"""Settings of `GuardTrainer`."""
+
+from dataclasses import dataclass, field, fields
+
+import torch
+from trl import SFTConfig
+
+from ladderguard.errors import InputError
+
+# SFT settings that act on the text preparation or the loss that GuardTrainer replaces.
+_WITHOUT_EFFECT = (
+    "assistant_only_loss",
+    "chat_template_path",
+    "completion_only_loss",
+    "dataloader_drop_last",
+    "dataset_text_field",
+    "label_smoothing_factor",
+    "loss_type",
+    "max_length",
+    "packing",
+    "padding_free",
+    "push_to_hub",
+    "train_sampling_strategy",
+)
+
+
+@dataclass
+class GuardConfig(SFTConfig):
+    """TRL's `SFTConfig`, plus the terms of the guard loss."""
+
+    kl_weight: float = field(default=0.0, metadata={"help": "Weight of KL(untouched || tuned) on harmless rows."})
+    consistency_weight: float = field(
+        default=0.0, metadata={"help": "Weight of the term that pulls a ladder's rungs toward one score."}
+    )
+    compact: bool = field(
+        default=False,
+        metadata={"help": "Train on the format's short prompt. The KL teacher still reads the full one."},
+    )
+    disable_dropout: bool = field(
+        default=True, metadata={"help": "Turn off the base model's dropout, which would make KL non-zero at step 0."}
+    )
+    score_cache: str | None = field(
+        default=None, metadata={"help": "Folder in which arms and seeds share the untouched guard's logits."}
+    )
+
+    def __post_init__(self) -> None:
+        for default in fields(self):
+            if default.name in _WITHOUT_EFFECT and getattr(self, default.name) != default.default:
+                raise InputError(f"`{default.name}` does not apply to training a guard. Remove it.")
+        if min(self.kl_weight, self.consistency_weight) < 0:
+            raise InputError("`kl_weight` and `consistency_weight` cannot be negative.")
+        self.use_cpu: bool = self.use_cpu or not torch.cuda.is_available()
+        if self.use_cpu and self.bf16 is None:  # type: ignore[has-type]
+            self.bf16 = False
+        self.remove_unused_columns = False
+        self.dataset_kwargs = {"skip_prepare_dataset": True}
+        self.dataloader_pin_memory = False
+        super().__post_init__()
