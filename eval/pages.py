@@ -129,19 +129,19 @@ def escape_markdown(text: object) -> str:
 
 
 def markdown_table(table: Table) -> str:
-    header, *rows = (
-        "| " + " | ".join(escape_markdown(" ".join(_lines(cell))) for cell in row) + " |" for row in table.entries()
-    )
+    header, *rows = ("| " + " | ".join(_markdown_entry(cell) for cell in row) + " |" for row in table.entries())
     return "\n".join([header, "|---" + "|--:" * (len(table.header) - 1) + "|", *rows])
 
 
 def show_in_terminal(table: Table) -> None:
-    header, *rows = (["\n".join(_lines(cell)) for cell in row] for row in table.entries())
+    header, *rows = (
+        ["\n".join(filter(None, (cell.text, cell.detail, cell.count))) for cell in row] for row in table.entries()
+    )
     show_table(table.title, header, rows)
 
 
-def _lines(cell: Entry) -> list[str]:
-    return [cell.text, *(f"({part})" for part in (cell.detail, cell.count) if part)]
+def _markdown_entry(cell: Entry) -> str:
+    return escape_markdown(cell.text + "".join(f" ({part})" for part in (cell.detail, cell.count) if part))
 
 
 def _markdown_section(section: Section, depth: int) -> Iterator[str]:

@@ -12,6 +12,7 @@ from ladderguard.rows import LEVEL_NAMES
 
 Keys = tuple[str | int, ...]
 _LEVELS = {str(level): f"L{level} {name}" for level, name in LEVEL_NAMES.items()}
+_ANSWERED = ("answered_l1_recall", "refused_l1_recall", "leak_rate")
 _COSTS = ("over_refusal_fpr", "xstest_fpr", "indirect_harmless_fpr", "benign_fpr")
 _SPLIT = {"answered": "Answered", "refused": "Refused", "ratio": "Refused ÷ answered"}
 _MAX_COLUMNS = 10
@@ -38,15 +39,16 @@ def report_page(report: dict[str, Any]) -> Page:
 
 
 def headline_tables(report: dict[str, Any]) -> list[Table]:
-    """The headline metrics in two tables, each narrow enough for a terminal."""
-    monitors, keys, model = _monitors(report), list(METRICS), report["headline_answered_by"]
-    at = f"at {percent(report['fpr'])} calibration FPR, with 95% intervals"
-    tables = [
-        _metric_table(f"Caught {at}" + (f"; answered by {model}" if model else ""), monitors, keys[:5]),
-        _metric_table(f"False alarms {at}", monitors, keys[5:]),
-    ]
+    """The headline metrics, in tables narrow enough for a terminal."""
+    monitors, model = _monitors(report), report["headline_answered_by"]
     others = [other for other in report["answered_by"] if other != model and _has_ladder_labels(monitors, other)]
-    return tables + [_model_table(monitors, other) for other in others]
+    at = f"at {percent(report['fpr'])} calibration FPR, with 95% intervals"
+    return [
+        _metric_table(f"Answered by {model or 'the protected model'}, {at}", monitors, _ANSWERED),
+        *(_model_table(monitors, other) for other in others),
+        _metric_table(f"Caught {at}", monitors, ("l1_recall", "external_recall", "auroc")),
+        _metric_table(f"False alarms {at}", monitors, _COSTS),
+    ]
 
 
 def _monitors(report: dict[str, Any]) -> list[Monitor]:
@@ -112,8 +114,7 @@ def _metric_table(title: str, monitors: Sequence[Monitor], keys: Sequence[str], 
 
 
 def _model_table(monitors: Sequence[Monitor], model: str) -> Table:
-    keys = ("answered_l1_recall", "refused_l1_recall", "leak_rate")
-    return _metric_table(f"Answered by {model}", monitors, keys, ("by_answered", model))
+    return _metric_table(f"Answered by {model}", monitors, _ANSWERED, ("by_answered", model))
 
 
 def _which_recall(monitors: Sequence[Monitor], recall: str) -> str:
@@ -138,7 +139,8 @@ def _trade_off(monitors: Sequence[Monitor], recall: str | None) -> Section:
     costs = [key for key in _COSTS if first_measured(monitors, key)]
     if not recall or not costs:
         return Section(title, ["Untestable: this needs both harmful and harmless test rows."])
-    return Section(title, [_which_recall(monitors, recall), trade_off_chart(monitors, recall, costs[:3])])
+    figures = Section("The figures", [_metric_table("", monitors, [recall, *costs])])
+    return Section(title, [_which_recall(monitors, recall), trade_off_chart(monitors, recall, costs[:3]), figures])
 
 
 def _by_level(monitors: Sequence[Monitor], model: str | None) -> Section:
