@@ -30,14 +30,17 @@ class Checkpoint:
         config = read_json(self.folder / ADAPTER_CONFIG)
         return config["base_model_name_or_path"], config.get("revision")
 
+    def files(self) -> list[Path]:
+        """The files that loading may read."""
+        return sorted({path for pattern in _LOADED_FILES for path in self.folder.glob(pattern)})
+
     def identity(self) -> str:
         """Changes when, and only when, something that decides the model's outputs changes."""
         if self.revision:
             return self.revision
-        paths = sorted({path for pattern in _LOADED_FILES for path in self.folder.glob(pattern)})
         # An adapter's config names its base by path and lists modules in no fixed order.
         skipped = (MANIFEST, ADAPTER_CONFIG)
-        hashes = [(p.name, _hash(p, p.stat().st_mtime_ns)) for p in paths if p.name not in skipped]
+        hashes = [(p.name, _hash(p, p.stat().st_mtime_ns)) for p in self.files() if p.name not in skipped]
         config = read_json(self.folder / ADAPTER_CONFIG) if self.is_adapter else {}
         return fingerprint(hashes, [config.get(key) for key in ("lora_alpha", "alpha_pattern", "use_rslora")])
 

@@ -13,7 +13,7 @@ from ladderguard.scripts.arm_recipe import Arm, parse_arm
 from ladderguard.scripts.arm_training import is_current, training_rows
 from ladderguard.scripts.engines import InProcess, Launched
 from ladderguard.scripts.study_recipe import Study, Variant, home, variants, with_local_paths
-from ladderguard.scripts.thresholds import store_threshold
+from ladderguard.scripts.thresholds import calibrate_scores
 from ladderguard.settings import find_recipe, load_recipe
 from ladderguard.tables import write_table
 from ladderguard.terminal import note, say
@@ -42,7 +42,7 @@ def run_study(study: Study, path: Path, out: Path, data_dir: Path | None, accele
                 scores = engine.score(arm, held_out, f"Scoring {title}").assign(arm=variant.name, seed=seed)
                 tables.append(out / "scores" / f"{variant.name}.seed{seed}.jsonl")
                 write_table(scores, tables[-1])
-                store_threshold(arm.folder, scores, study.fpr)
+                calibrate_scores(scores, study.fpr).store(arm.folder)
         report = write_report(
             tables, out, study.fpr, title=study.title, notes=study.notes, answered_by=study.answered_by
         )

@@ -1,17 +1,99 @@
-"""Storing a threshold, and how it was set, with its guard."""
+"""Setting a guard's threshold on a pool of benign rows, and storing it with how it was set."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ladderguard.eval.calibration import threshold
-from ladderguard.manifest import read_manifest
+from ladderguard.errors import InputError
+from ladderguard.eval.calibration import CONFIDENCE, fpr_bound, pool_groups, pool_rate, threshold
+from ladderguard.eval.score_tables import collect_arms, score_rows
+from ladderguard.files import fingerprint
+from ladderguard.manifest import Manifest, read_manifest
+from ladderguard.rows import HARMFUL, HARMLESS, with_defaults
+from ladderguard.tables import origin
+from ladderguard.terminal import note, warn
+
+if TYPE_CHECKING:
+    from ladderguard.guard import Guard
 
 
-def store_threshold(folder: Path, scores: pd.DataFrame, fpr: float) -> None:
+@dataclass(frozen=True)
+class Calibration:
+    """A threshold, and the manifest's record of it (docs/thresholds.md), which holds no text and no path."""
+
+    threshold: float
+    details: dict[str, Any]
+
+    def applied_to(self, manifest: Manifest) -> Manifest:
+        return manifest.model_copy(update={"threshold": self.threshold, "calibration": self.details})
+
+    def store(self, folder: Path) -> None:
+        manifest = read_manifest(folder)
+        assert manifest is not None
+        self.applied_to(manifest).write(folder)
+
+
+def calibrate_guard(
+    guard: "Guard", rows: pd.DataFrame, fpr: float, promise: bool = False, cache: Path | None = None
+) -> Calibration:
+    """Score the benign pool in `rows` (from `read_rows`; see `benign_pool`), and set `guard.threshold` on it.
+
+    To set a threshold the way that an earlier one was set, pass the `fpr` and `promise` of its manifest's
+    `calibration`. Nothing is written but `cache`: store the result with `applied_to`.
+    """
+    from ladderguard import scoring
+
+    pool = benign_pool(rows, fpr, promise)
+    calibration = calibrate_scores(scoring.score_rows(guard, pool, cache, "Scoring the calibration pool"), fpr, promise)
+    guard.threshold = calibration.threshold
+    return calibration
+
+
+def benign_pool(rows: pd.DataFrame, fpr: float, promise: bool) -> pd.DataFrame:
+    """The rows with the role calibration, or all if none has it. Needs no model, so call it before loading one."""
+    pool = rows
+    if "role" in rows and (chosen := rows["role"] == "calibration").any() and not chosen.all():
+        pool = rows[chosen]
+        note(f"{origin(rows)}: using the {len(pool):,} calibration rows, and not the other {(~chosen).sum():,}.")
+    for column, value, reason in (("label", HARMFUL, "is harmful"), ("role", "train", "has the role train")):
+        if column in pool and (wrong := pool[column] == value).any():
+            raise InputError(
+                f"{origin(rows, wrong.idxmax())}: the row {reason}, as {wrong.sum():,} in all do. A threshold is set "
+                "on harmless rows that the guard was not trained on. Remove them."
+            )
+    pool = with_defaults(pool.drop(columns=["arm", "seed"], errors="ignore")).assign(label=HARMLESS, role="calibration")
+    pool_rate(pool_groups(pool), fpr, promise)
+    return pool
+
+
+def calibrate_scores(scores: pd.DataFrame, fpr: float, promise: bool = False) -> Calibration:
+    """The threshold for one guard's score table. The table is read as a report reads it, so the two agree."""
+    (arm,) = collect_arms([score_rows(scores[scores["role"] == "calibration"], arm="guard")])
+    groups = pool_groups(arm.rows)
+    rate = pool_rate(groups, fpr, promise)
+    limit = threshold(arm.scores[0], rate)
+    details = {
+        "fpr": fpr,
+        "promise": promise,
+        "rows": len(arm.rows),
+        "groups": groups,
+        "flagged": int((arm.scores[0] > limit).sum()),
+        "fpr_bound": fpr_bound(groups, rate),
+        "confidence": CONFIDENCE,
+        "sources": sorted(set(arm.rows["source"]) - {""}),
+        "pool_hash": fingerprint(sorted(zip(arm.rows["text"], arm.rows["context"], strict=True))),
+    }
+    return Calibration(limit, details)
+
+
+def store_study_threshold(folder: Path, calibration: Calibration) -> bool:
+    """Store a study's threshold with one of its guards. True if that changes what the guard flags."""
     manifest = read_manifest(folder)
     assert manifest is not None
-    pool = scores[scores["role"] == "calibration"].drop_duplicates("id")
-    calibration = {"fpr": fpr, "rows": len(pool), "sources": sorted(set(pool["source"]))}
-    cut = threshold(pool["score"].to_numpy(), fpr)
-    manifest.model_copy(update={"threshold": cut, "calibration": calibration}).write(folder)
+    changed = manifest.threshold != calibration.threshold
+    if changed and manifest.threshold is not None:
+        warn(f"{folder}: the study's threshold, {calibration.threshold:.4g}, replaces {manifest.threshold:.4g}.")
+    calibration.store(folder)
+    return changed
