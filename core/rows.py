@@ -54,7 +54,7 @@ def as_rows(table: pd.DataFrame, require: Collection[str] = ("text",)) -> pd.Dat
         raise InputError(f"{origin(rows)}: there are no rows.")
     require_columns(rows, require)
     for column in {"text", "context"} & set(rows):
-        rows[column] = _texts(rows, column, required=column in require)
+        rows[column] = checked_texts(rows, column, required=column in require)
     for column in set(_NAMES) & set(rows):
         rows[column] = strings(rows, column).str.strip()
     for column, (spellings, dtype, mend) in _CHOICES.items():
@@ -107,7 +107,7 @@ def contexts_of(rows: pd.DataFrame) -> list[str]:
     return rows["context"].fillna("").tolist() if "context" in rows else [""] * len(rows)
 
 
-def _texts(rows: pd.DataFrame, column: str, required: bool) -> pd.Series:
+def checked_texts(rows: pd.DataFrame, column: str, required: bool) -> pd.Series:
     if rows[column].dtype == object:
         for row, cell in rows[column].items():
             if isinstance(cell, list | dict):
