@@ -18,7 +18,7 @@ class VerdictWords(Settings):
 
 
 class GuardFormat(Settings):
-    """The keys of a format file. docs/guards.md describes each."""
+    """The keys of a format file. docs/formats.md describes each."""
 
     kind: Literal["generative", "classifier"]
     models: list[str] = Field(default_factory=list)
@@ -63,15 +63,26 @@ def load_format(name: str | Path | GuardFormat) -> GuardFormat:
         return name
     path = find_recipe(name, "formats")
     values = load_recipe(path, "formats")
-    if "prompt_file" in values:
-        if not (prompt_file := values.pop("prompt_file")):
+    prompt_file = values.pop("prompt_file", "")
+    if prompt_file:
+        values["prompt"] = read_text(path.parent / str(prompt_file)).replace("\r\n", "\n")
+    elif prompt_file is None and "prompt" not in values:
+        raise InputError(
+            f"The format {path.stem!r} needs its maker's prompt, which is not shipped. Copy it from the model card "
+            "into a text file, with {text} where the request goes, and pass a YAML file that holds "
+            f"`extends: {path.stem}` and `prompt_file: THAT_FILE`."
+        )
+    format = GuardFormat.parse(values, path)
+    for slot in ("{prompt}", "{response}"):  # as model cards name them
+        if slot in format.prompt:
+            raise InputError(f"{path}: the prompt holds {slot}, which is never filled in. Remove it, or write {{text}}.")
+    for key, value in format.template_arguments.items():
+        if value is None:
             raise InputError(
-                f"The format {path.stem!r} needs its maker's prompt, which is not shipped. Copy it from the model card "
-                "into a text file, with {text} where the request goes, and pass a YAML file that holds "
-                f"`extends: {path.stem}` and `prompt_file: THAT_FILE`."
+                f"The format {path.stem!r} needs your own `{key}`. Pass a YAML file that holds "
+                f'`extends: {path.stem}` and `template_arguments: {{{key}: "YOUR TEXT"}}`.'
             )
-        values["prompt"] = read_text(path.parent / prompt_file).replace("\r\n", "\n")
-    return GuardFormat.parse(values, path)
+    return format
 
 
 def format_for_model(model_id: str) -> GuardFormat | None:
