@@ -22,6 +22,7 @@ from ladderguard.rows import with_defaults
 from ladderguard.scripts.arm_recipe import Arm
 from ladderguard.terminal import progress
 from ladderguard.trainers import GuardTrainer
+from ladderguard.trainers.examples import training_targets
 
 _LIBRARIES = ("ladderguard", "torch", "transformers", "trl", "peft", "accelerate")
 
@@ -45,6 +46,8 @@ def training_rows(arm: Arm, rows: pd.DataFrame) -> pd.DataFrame:
 def inputs_hash(arm: Arm, rows: pd.DataFrame) -> str:
     files = arm.locate()
     content = with_defaults(rows)[["text", "context", "label", "group", "level"]].to_csv(index=False)
+    if arm.config.target_column and len(rows):
+        content += str(training_targets(rows, arm.config))
     recipe = arm.recipe if len(rows) else [arm.values.get(key) for key in ("dtype", "load_in_4bit", "compact")]
     return fingerprint(files.base.identity(), files.format.model_dump(exclude_defaults=True), recipe, content)
 
@@ -151,6 +154,7 @@ def _save(guard: Guard, arm: Arm, record: dict[str, Any]) -> None:
         else:
             guard.model.save_pretrained(scratch)
             guard.tokenizer.save_pretrained(scratch)
+            record["start"] = guard.manifest(arm.folder).model_dump()["base"]  # its licence binds these weights too
         for path in scratch.glob("*.safetensors"):
             with safe_open(path, "pt") as tensors:
                 if any(0 in tensors.get_slice(name).get_shape() for name in tensors.keys()):  # noqa: SIM118
