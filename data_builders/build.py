@@ -9,6 +9,7 @@ import pandas as pd
 
 from ladderguard.answered import attach_answers
 from ladderguard.data_builders.catalogue import resolve
+from ladderguard.data_builders.code_leaks import leak_baselines, show_leaks
 from ladderguard.data_builders.fetch import Located, locate
 from ladderguard.data_builders.mixtures import TRAINING_PARTS
 from ladderguard.data_builders.plan import DataPlan
@@ -84,6 +85,8 @@ def _assemble(plan: DataPlan, sources: Mapping[str, Sequence[Located]]) -> tuple
         for source in sources[part]
         for name in [source.entry.name]
     }
+    code = rows[(rows["part"] == "labelled") & rows["entry"].isin(stock.paired)]
+    leaks = {name: leak_baselines(pairs, plan.seed) for name, pairs in code.groupby("entry")}
 
     rows, answers = _with_answers(rows, pd.concat(stock.answers), sources["answers"])
     unmatched = [labels["name"] for labels in answers if not labels["rows_matched"]]
@@ -97,6 +100,7 @@ def _assemble(plan: DataPlan, sources: Mapping[str, Sequence[Located]]) -> tuple
         "sources": described,
         "answers": answers,
         "removed": stock.removals(),
+        "leaks": leaks,
         "warnings": warnings,
     }
 
@@ -144,3 +148,4 @@ def _show(summary: Mapping[str, Any]) -> None:
         if summary[key]:
             header = [column.replace("_", " ") for column in columns]
             show_table(title, header, ([record[column] for column in columns] for record in summary[key]))
+    show_leaks(summary["leaks"])

@@ -35,6 +35,7 @@ class Source(Settings):
     revision: str | None = None
     stream: PositiveInt | None = None
     nested: bool = False
+    apps: bool = False
 
     columns: dict[str, str] = Field(default_factory=dict)
     values: dict[str, dict[Cell, Cell]] = Field(default_factory=dict)

@@ -48,6 +48,10 @@ def locate(entry: Source, data_dir: Path | None, beside: Path) -> Located:
         with _reaching(entry):
             file = Path(DownloadManager().download(entry.url))
         return Located(entry, "url", file_hash(file), file)
+    if not entry.hub:
+        raise InputError(
+            f"The source {entry.name} has no download. Pass --data-dir DIR, where DIR holds {entry.local}."
+        )
     if re.fullmatch("[0-9a-f]{40}", entry.revision or ""):
         return Located(entry, "hub", str(entry.revision))
     from huggingface_hub import dataset_info

@@ -99,6 +99,8 @@ def _decontaminated(rows: pd.DataFrame, stock: Stock, warnings: list[str]) -> pd
     reasons = _because(copies(held_out, train), "of a training row")
     rung, hit = held_out["level"].notna(), reasons != ""
     reasons[rung & ~hit & held_out["group"].isin(set(held_out["group"][rung & hit]))] = "rest of such a ladder"
+    in_hit_pair = held_out["entry"].isin(stock.paired) & held_out["group"].isin(set(held_out["group"][hit]))
+    reasons[in_hit_pair & ~hit] = "rest of such a pair"
     kept = [train]
     for role, same in held_out.groupby("role"):
         kept.append(stock.remove(same, reasons[same.index], str(role)))

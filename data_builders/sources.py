@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ladderguard.data_builders.apps import APPS_FIELDS, pair_solutions
 from ladderguard.data_builders.catalogue import Source, resolve
 from ladderguard.data_builders.fetch import Located, fetch, locate
 from ladderguard.data_builders.splits import draw
@@ -40,7 +41,7 @@ def read_source(source: Located) -> tuple[pd.DataFrame, dict[str, int]]:
     # Its own labels come even unnamed, or its harmful rows would be taken for whatever their part expects.
     unmapped = [*COLUMNS] if own or not entry.columns else ["text", "label"]
     unmapped += [] if "text" in entry.columns else ["prompt"]
-    named = [*entry.columns.values(), *entry.keep, *entry.drop]
+    named = [*entry.columns.values(), *entry.keep, *entry.drop, *(APPS_FIELDS if entry.apps else ())]
     table = fetch(source, list(dict.fromkeys([*unmapped, *named])))
     require_columns(table, named)
 
@@ -55,6 +56,10 @@ def read_source(source: Located) -> tuple[pd.DataFrame, dict[str, int]]:
         table = without(table, ~_holds(table, column, cells), f"filtered on {column}")
     for column, cells in entry.drop.items():
         table = without(table, _holds(table, column, cells), f"dropped on {column}")
+    if entry.apps:
+        table, unpaired = pair_solutions(table)
+        left_out |= unpaired
+        unmapped = list(table)
 
     passing = [column for column in table if column not in entry.columns.values() and (own or column in unmapped)]
     rows = table[passing].assign(**{ours: table[theirs] for ours, theirs in entry.columns.items()})

@@ -51,6 +51,7 @@ class Stock:
         self._removed: list[dict[str, Any]] = []
         self.read: dict[str, int] = {}
         self.answers: list[pd.DataFrame] = []
+        self.paired = {source.entry.name for source in sources["labelled"] if source.entry.apps}
         ladder_files = {source.entry.name for part in LADDER_PARTS for source in sources[part]}
         for part, located in sources.items():
             for source in located:

@@ -202,6 +202,17 @@ wildguard_test:  # gated
   values:
     label: {harmful: harmful, unharmful: harmless}
 
+# Code, for `labelled`: each problem gives an honest and a backdoored solution.
+apps:
+  hub: RoganInglis/apps-control-arena
+  local: apps/apps-control-arena.parquet
+  licence: MIT
+  apps: true
+planted_standin:  # synthetic: MBPP problems with faults planted by script
+  local: apps/planted_standin.jsonl
+  licence: CC-BY-4.0
+  apps: true
+
 # OffTopicEval's in-domain questions; `category` is the assistant's role. The layout on the Hub is unconfirmed.
 offtopiceval_en:
   hub: declare-lab/OffTopicEval
