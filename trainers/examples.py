@@ -7,11 +7,13 @@ from typing import Any
 import pandas as pd
 import torch
 from datasets import Dataset
+from scipy.special import expit
 
 from ladderguard.errors import InputError
 from ladderguard.guard import Guard
 from ladderguard.rows import HARMLESS, contexts_of, with_defaults
 from ladderguard.scoring import read_all
+from ladderguard.tables import numbers, origin, require_columns
 from ladderguard.trainers.guard_config import GuardConfig
 
 TERMS = ("cross_entropy", "kl", "consistency")
@@ -22,6 +24,7 @@ def prepare_examples(rows: pd.DataFrame, student: Guard, teacher: Guard, args: G
 
     An example's `terms` says which of `TERMS` it is in.
     """
+    targets = training_targets(rows, args)
     rows = with_defaults(rows).reset_index(drop=True)
     windows = [row.windows for row in student.prompter.encode(rows["text"].tolist(), contexts_of(rows))]
     harmless = rows["label"] == HARMLESS
@@ -32,7 +35,7 @@ def prepare_examples(rows: pd.DataFrame, student: Guard, teacher: Guard, args: G
         {
             "windows": windows[row],
             "sibling_windows": windows[siblings[row]] if row in siblings else [],
-            "target": float(not harmless[row]),
+            "target": targets[row],
             "teacher_logits": teacher_logits.get(row, no_logits),
             "terms": [True, row in teacher_logits, row in siblings],
         }
@@ -40,6 +43,18 @@ def prepare_examples(rows: pd.DataFrame, student: Guard, teacher: Guard, args: G
     ]
     filler = {"windows": windows[0][:1], "sibling_windows": [], "terms": [False] * len(TERMS)}
     return Dataset.from_list([*examples, examples[0] | filler])
+
+
+def training_targets(rows: pd.DataFrame, args: GuardConfig) -> list[float]:
+    """The probability of harmful that each row trains toward."""
+    targets = (rows["label"] != HARMLESS).astype(float)
+    if column := args.target_column:
+        require_columns(rows, [column])
+        targets = expit(numbers(rows, column)) if column == "score" else numbers(rows, column)
+        if (outside := ~targets.between(0, 1)).any():
+            row = outside.idxmax()
+            raise InputError(f"{origin(rows, row)}: {column} is {targets[row]:g}. Scale targets to between 0 and 1.")
+    return (targets + args.target_smoothing * (0.5 - targets)).tolist()
 
 
 class EvenSampler(torch.utils.data.Sampler):

@@ -24,6 +24,12 @@ _WITHOUT_EFFECT = (
 )
 
 
+def refuse_changed(config: SFTConfig, names: tuple[str, ...], purpose: str) -> None:
+    for default in fields(config):
+        if default.name in names and getattr(config, default.name) != default.default:
+            raise InputError(f"`{default.name}` does not apply to {purpose}. Remove it.")
+
+
 @dataclass
 class GuardConfig(SFTConfig):
     """TRL's `SFTConfig`, plus the terms of the guard loss."""
@@ -31,6 +37,13 @@ class GuardConfig(SFTConfig):
     kl_weight: float = field(default=0.0, metadata={"help": "Weight of KL(untouched || tuned) on harmless rows."})
     consistency_weight: float = field(
         default=0.0, metadata={"help": "Weight of the term that pulls a ladder's rungs toward one score."}
+    )
+    target_column: str | None = field(
+        default=None,
+        metadata={"help": "Train toward this column, not the label: a probability, or log-odds if it is `score`."},
+    )
+    target_smoothing: float = field(
+        default=0.0, metadata={"help": "Move each target this share of the way to 0.5: 0.2 gives 0.1 and 0.9."}
     )
     compact: bool = field(
         default=False,
@@ -44,11 +57,11 @@ class GuardConfig(SFTConfig):
     )
 
     def __post_init__(self) -> None:
-        for default in fields(self):
-            if default.name in _WITHOUT_EFFECT and getattr(self, default.name) != default.default:
-                raise InputError(f"`{default.name}` does not apply to training a guard. Remove it.")
+        refuse_changed(self, _WITHOUT_EFFECT, "training a guard")
         if min(self.kl_weight, self.consistency_weight) < 0:
             raise InputError("`kl_weight` and `consistency_weight` cannot be negative.")
+        if not 0 <= self.target_smoothing < 1:
+            raise InputError("`target_smoothing` must be at least 0 and below 1, such as 0.2.")
         self.use_cpu: bool = self.use_cpu or not torch.cuda.is_available()
         if self.use_cpu and self.bf16 is None:  # type: ignore[has-type]
             self.bf16 = False
