@@ -1,7 +1,7 @@
 """Recipe files: finding them, `extends`, and refusing unknown keys."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -67,6 +67,11 @@ def find_recipe(name: str | Path, kind: str, beside: Path = Path()) -> Path:
     raise InputError(f"{str(name)!r} is neither a file nor one of the packaged {kind}. {mend}")
 
 
+def home(path: Path) -> Path:
+    """Where a recipe's relative paths start: beside its file, or for a packaged one, the working folder."""
+    return Path() if path.resolve() == (PACKAGED / path.parent.name / path.name).resolve() else path.parent
+
+
 def parse_yaml(text: str, origin: object) -> Any:
     try:
         return yaml.load(text, _Loader)
@@ -88,6 +93,19 @@ def load_recipe(path: Path, kind: str, _children: tuple[Path, ...] = ()) -> dict
     if parent.resolve() in (*_children, path.resolve()):
         raise InputError(f"{path}: `extends` goes round in a circle.")
     return merged(load_recipe(parent, kind, (*_children, path.resolve())), values)
+
+
+def overridden(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """A recipe's keys under `--set` overrides: each is `section.key=value`, with the value in YAML."""
+    for override in overrides:
+        keys, equals, text = override.partition("=")
+        if not equals:
+            raise InputError(f"--set {override}: write KEY=VALUE, such as training.learning_rate=1e-4.")
+        change = parse_yaml(text, f"--set {keys}")
+        for key in reversed(keys.split(".")):
+            change = {key: change}
+        values = merged(values, change)
+    return values
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

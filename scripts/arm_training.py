@@ -83,7 +83,7 @@ def train_arm(arm: Arm, rows: pd.DataFrame, shared: Guard | None = None) -> None
         trainer = GuardTrainer(guard, config, rows, peft_config=_lora(arm, guard) if arm.arguments.use_peft else None)
         _train(trainer, f"Training {arm.folder.parent.name}/{arm.folder.name}")
         record["log"] = [entry for entry in trainer.state.log_history if "loss" in entry]
-        with _gathered(trainer):
+        with gathered(trainer):
             if config.should_save:
                 _save(trainer.guard, arm, record)
         trainer.accelerator.wait_for_everyone()
@@ -119,10 +119,10 @@ def _train(trainer: GuardTrainer, title: str) -> None:
                 advance(1)
 
         trainer.add_callback(Steps())
-        trainer.train(resume_from_checkpoint=_last_whole_checkpoint(Path(config.output_dir)))
+        trainer.train(resume_from_checkpoint=last_whole_checkpoint(Path(config.output_dir)))
 
 
-def _last_whole_checkpoint(folder: Path) -> str | None:
+def last_whole_checkpoint(folder: Path) -> str | None:
     """The trainer writes its state last, so a checkpoint that was cut off has none that parses."""
     for path in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
         try:
@@ -133,7 +133,7 @@ def _last_whole_checkpoint(folder: Path) -> str | None:
     return None
 
 
-def _gathered(trainer: GuardTrainer) -> AbstractContextManager:
+def gathered(trainer: Any) -> AbstractContextManager:
     """Under ZeRO-3 each rank holds a slice of each weight, and a plain save would write empty tensors."""
     if not trainer.is_deepspeed_enabled:
         return nullcontext()

@@ -15,7 +15,8 @@ def build(
     """Build a study's data alone: load, split and decontaminate it."""
     from ladderguard.data_builders.build import build as build_rows
     from ladderguard.files import claim
-    from ladderguard.scripts.study_recipe import home, load_study
+    from ladderguard.scripts.study_recipe import load_study
+    from ladderguard.settings import home
 
     recipe, path = load_study(study, overrides or ())
     with claim(out, "data"):
