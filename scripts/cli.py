@@ -14,6 +14,7 @@ COMMANDS = (
     "build",
     "score",
     "report",
+    "restore",
 )
 
 app = typer.Typer(
