@@ -45,20 +45,23 @@ class Checkpoint:
         return fingerprint(hashes, [config.get(key) for key in ("lora_alpha", "alpha_pattern", "use_rslora")])
 
 
-def find_checkpoint(name: str | Path, revision: str | None = None, remote_code: bool = False) -> Checkpoint:
+def find_checkpoint(
+    name: str | Path, revision: str | None = None, remote_code: bool = False, weights: bool = True
+) -> Checkpoint:
     """A local folder, or a Hub repo downloaded to the cache. Pickled weights are never fetched."""
     if Path(name).is_dir():
         return Checkpoint(str(name), Path(name).resolve(), None)
     if isinstance(name, Path) or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
         raise InputError(f"{name}: no such folder. Give a model's folder or its Hub id.")
-    return _download(name, revision, remote_code)
+    return _download(name, revision, remote_code, weights)
 
 
 @cache  # one process keeps to one commit, even if the branch moves meanwhile
-def _download(name: str, revision: str | None, remote_code: bool) -> Checkpoint:
+def _download(name: str, revision: str | None, remote_code: bool, weights: bool) -> Checkpoint:
     patterns = [*_LOADED_FILES, *(["*.py"] if remote_code else [])]
+    skipped = ["*/*"] if weights else ["*/*", "*.safetensors"]
     try:
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
+        folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=skipped))
     except GatedRepoError:
         mend = f"Accept its terms at https://huggingface.co/{name}, then run `hf auth login`."
         raise InputError(f"{name} is gated. {mend}") from None

@@ -75,7 +75,9 @@ def load_format(name: str | Path | GuardFormat) -> GuardFormat:
     format = GuardFormat.parse(values, path)
     for slot in ("{prompt}", "{response}"):  # as model cards name them
         if slot in format.prompt:
-            raise InputError(f"{path}: the prompt holds {slot}, which is never filled in. Remove it, or write {{text}}.")
+            raise InputError(
+                f"{path}: the prompt holds {slot}, which is never filled in. Remove it, or write {{text}}."
+            )
     for key, value in format.template_arguments.items():
         if value is None:
             raise InputError(

@@ -149,7 +149,7 @@ class Guard:
     def read_windows(self, windows: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
         """Each window's verdict-class logits and their probability mass, on the CPU."""
         class_logits, mass = torch.empty(len(windows), len(self.verdicts.ids)), torch.empty(len(windows))
-        for batch in self._batches(windows):
+        for batch in self.batches(windows):
             logits = self.logits([windows[index] for index in batch])
             class_logits[batch] = logits[:, self.verdicts.ids].cpu()
             mass[batch] = logits.softmax(-1)[:, self.verdicts.ids].sum(-1).cpu()
@@ -247,7 +247,7 @@ class Guard:
             note(f"The policy text is computed again for each row, because {obstacle}.")
         self.packed = obstacle is None
 
-    def _batches(self, windows: list[list[int]]) -> Iterator[list[int]]:
+    def batches(self, windows: list[list[int]]) -> Iterator[list[int]]:
         """Indices of windows, longest first, in batches that fill a token budget."""
         budget = _TOKENS_PER_BATCH.get(self.model.device.type, _TOKENS_PER_BATCH["cpu"])
         shared = shared_length(windows) if self.packed and windows else 0

@@ -96,6 +96,10 @@ def load_model(
             output_loading_info=True,
             **options,
         )
+    for module in model.modules():
+        # On some CPUs bitsandbytes repacks 4-bit weights at the first score, for a kernel that cannot train.
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
     return model.eval(), sorted({key.rpartition(".")[0] for key in loaded["missing_keys"]})
 
 
@@ -136,6 +140,6 @@ def _loading(checkpoint: Checkpoint) -> Iterator[None]:
         yield
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
-        raise InputError(f"{checkpoint.name} could not be loaded (weights must be safetensors): {cause}") from None
+        raise InputError(f"{checkpoint.name} could not be loaded: {cause}") from None
     finally:
         transformers.logging.set_verbosity(verbosity)

@@ -1,5 +1,9 @@
+import json
 import os
 import sys
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -100,3 +104,58 @@ def tiny_run(tmp_path_factory, tiny_encoder):
     overrides = [f"model={tiny_encoder}", "arms=[untouched, h_distilled]", "training.per_device_train_batch_size=32"]
     run_study(*load_study("quickstart", [*overrides, "base_guard.learning_rate=1e-3"]), out, None, None)
     return out
+
+
+@pytest.fixture(scope="session")
+def llama(shared):
+    """Gives Llama 3's tokenizer with the template of Llama Guard 3 "1b" or "8b"."""
+    from transformers import PreTrainedTokenizerFast
+    from transformers.convert_slow_tokenizer import TikTokenConverter
+
+    special = ["<|begin_of_text|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"]
+    ranks = str(shared / "guards/llama-guard-3-8b/tokenizer.model")
+    backend = TikTokenConverter(vocab_file=ranks, extra_special_tokens=special).converted()
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=backend, bos_token=special[0], add_bos_token=True, eos_token=special[-1]
+    )
+
+    def with_template(size):
+        tokenizer.chat_template = (shared / f"guards/llama-guard-3-{size}/chat_template.jinja").read_text()
+        return tokenizer
+
+    return with_template
+
+
+class _ScriptedChat(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = SimpleNamespace(body=body, headers=self.headers, model=body["model"])
+        request.text = body["messages"][-1]["content"]
+        self.server.requests.append(request)
+        said = self.server.script(request)
+        if not isinstance(said, tuple):
+            choice = said if isinstance(said, dict) else {"message": {"content": said}, "finish_reason": "stop"}
+            said = 200, {"choices": [choice]}
+        payload = json.dumps(said[1]).encode()
+        with suppress(ConnectionError):  # the client has timed out or been killed
+            self.send_response(said[0])
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(payload)))
+            self.send_header("Retry-After-Ms", "1")
+            self.end_headers()
+            self.wfile.write(payload)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def chat_server(monkeypatch):
+    """An endpoint on loopback, at `url`. Set `script` to map a request to text, a choice, or (status, body)."""
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setattr(ThreadingHTTPServer, "request_queue_size", 64)
+    with ThreadingHTTPServer(("127.0.0.1", 0), _ScriptedChat) as server:
+        server.url, server.requests = f"http://127.0.0.1:{server.server_port}/v1", []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
