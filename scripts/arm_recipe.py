@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from transformers.integrations.deepspeed import unset_hf_deepspeed_config
+
 from ladderguard.errors import InputError
 from ladderguard.guard import Guard
 from ladderguard.guard_files import GuardFiles, locate_guard
@@ -64,6 +66,8 @@ class Arm:
 
     def load(self) -> Guard:
         model = self.arguments
+        # ZeRO-3 would shard the weights as they load, and the KL teacher is read from whole ones.
+        unset_hf_deepspeed_config()
         return Guard.load(
             self.locate(),
             dtype=model.dtype,
