@@ -16,3 +16,10 @@ FormatName = Annotated[
     str | None, Option("--format", help="A format's name or YAML file, if the guard does not carry one.")
 ]
 TrustRemoteCode = Annotated[bool, Option("--trust-remote-code", help="Run Python code that comes with the model.")]
+Answers = Annotated[
+    list[Path] | None,
+    Option("--answers", metavar="FILE", help="Re-label from rows with text, answered and answered_by. Repeatable."),
+]
+AnsweredBy = Annotated[
+    str | None, Option("--answered-by", metavar="NAME", help="The protected model whose labels count, of several.")
+]
