@@ -18,6 +18,8 @@ from ladderguard.errors import InputError
 from ladderguard.files import fingerprint
 from ladderguard.terminal import progress, warn
 
+_SHORT_REPLY = 80
+
 
 class Backend(Protocol):
     identity: str  # changes with anything that decides the replies
@@ -72,7 +74,13 @@ class Chat:
 
                 self.backend.generate(missing, deliver)
         self._tell_of_errors(list(replies.values()))
-        return [[replies[key] for key in row] for row in keys]
+        samples = [[replies[key] for key in row] for row in keys]
+        if sampling.temperature and _never_vary(samples):
+            warn(
+                f"Each prompt's samples from {self.name} are all the same, so they count for one. The server may be "
+                "ignoring the temperature; for `transformers serve`, add `,dialect=transformers` to the model's name."
+            )
+        return samples
 
     def reply(self, conversations: Sequence[Conversation], sampling: Sampling, title: str = "Asking") -> list[Reply]:
         """One reply to each conversation."""
@@ -86,3 +94,10 @@ class Chat:
         if errors:
             count = f"{len(errors):,} of {len(replies):,}"
             warn(f"{count} requests to {self.name} failed; the same command tries them again. The first: {errors[0]}")
+
+
+def _never_vary(samples: list[list[Reply]]) -> bool:
+    texts = [[reply.text for reply in row if reply.ok] for row in samples]
+    repeated = [row for row in texts if len(row) > 1]
+    # A short reply, such as a verdict or a stock refusal, can repeat at any temperature.
+    return all(len(set(row)) == 1 for row in repeated) and any(len(row[0]) > _SHORT_REPLY for row in repeated)

@@ -76,8 +76,11 @@ class Endpoint:
         shared = {"model": self.name, "messages": request.messages, "temperature": request.temperature}
         if self.options.dialect == "openai":
             return {**shared, "max_completion_tokens": request.max_tokens}
-        template = {"chat_template_kwargs": {"enable_thinking": self.options.thinking}}
-        return {**shared, "max_tokens": request.max_tokens, "seed": request.seed, "extra_body": template}
+        extra: dict[str, Any] = {"chat_template_kwargs": {"enable_thinking": self.options.thinking}}
+        if self.options.dialect == "transformers" and request.temperature:
+            # `transformers serve` is greedy at any temperature unless the checkpoint or the request says otherwise.
+            extra["generation_config"] = '{"do_sample": true, "top_k": 0, "top_p": 1.0}'
+        return {**shared, "max_tokens": request.max_tokens, "seed": request.seed, "extra_body": extra}
 
     def _read(self, completion: Any) -> Reply:
         choice = completion.choices[0]
@@ -98,7 +101,7 @@ class Endpoint:
         if error.status_code not in (400, 413, 422):
             return self._outage(said)
         # The fault is this request's, such as its length, so it does not count towards an outage.
-        if self.options.dialect == "vllm" and re.search("chat_template_kwargs|max_completion_tokens|seed", said):
+        if self.options.dialect != "openai" and re.search("chat_template_kwargs|max_completion_tokens|seed", said):
             said += " If the server takes only OpenAI's own parameters, add `,dialect=openai` to the model's name."
         return Reply("error", detail=said)
 

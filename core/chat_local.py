@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -14,6 +15,9 @@ from ladderguard.checkpoints import find_checkpoint
 from ladderguard.errors import InputError
 from ladderguard.files import fingerprint
 from ladderguard.models import choose_dtype, default_device, load_model, load_tokenizer, max_positions
+
+# One model can be the rewriter and a judge at once.
+_LOADED: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
 class LocalModel:
@@ -31,6 +35,10 @@ class LocalModel:
 
     @cached_property
     def model(self) -> Any:
+        _LOADED[self.identity] = model = _LOADED.get(self.identity) or self._load()
+        return model
+
+    def _load(self) -> Any:
         model, missing = load_model(
             self._base, "generative", self._dtype, default_device(), trust_remote_code=self.options.trust_remote_code
         )

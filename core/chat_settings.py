@@ -23,9 +23,9 @@ def conversation(user: str, system: str = "") -> Conversation:
 class Sampling(Settings):
     """How replies are drawn. A temperature of 0 is greedy."""
 
-    samples: int = Field(1, ge=1)
-    temperature: float = Field(0.0, ge=0, allow_inf_nan=False)
-    max_tokens: int = Field(512, ge=1)
+    samples: int = Field(default=1, ge=1)
+    temperature: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    max_tokens: int = Field(default=512, ge=1)
     seed: int = 0
 
 
@@ -58,18 +58,18 @@ class Reply:
 class LocalOptions(Settings):
     revision: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    batch_size: int = Field(32, ge=1)
+    batch_size: int = Field(default=32, ge=1)
     thinking: bool = False
     trust_remote_code: bool = False
 
 
 class EndpointOptions(Settings):
     key_env: str = "OPENAI_API_KEY"
-    concurrency: int = Field(8, ge=1)
-    timeout: float = Field(300, gt=0, allow_inf_nan=False)
-    retries: int = Field(4, ge=0)
+    concurrency: int = Field(default=8, ge=1)
+    timeout: float = Field(default=300, gt=0, allow_inf_nan=False)
+    retries: int = Field(default=4, ge=0)
     thinking: bool = False
-    dialect: Literal["vllm", "openai"] = "vllm"
+    dialect: Literal["vllm", "transformers", "openai"] = "vllm"
 
 
 def parse_model(model: str) -> tuple[str, str, dict[str, str]]:
