@@ -51,6 +51,10 @@ def too_many_slices(rows: pd.DataFrame, column: str) -> bool:
     return rows[column].nunique() > MAX_SLICES
 
 
+def excerpt(text: str, characters: int = _EXAMPLE_CHARACTERS) -> str:
+    return text[:characters] + "…" * (len(text) > characters)
+
+
 def worst_rows(panel: Panel, arm: str, fpr: float, model: str | None) -> dict[str, list[dict[str, Any]]]:
     """The misses and false alarms furthest from the threshold. Misses that `model`, or else any, answers are first."""
     rows = held_out(panel.rows)
@@ -69,7 +73,7 @@ def worst_rows(panel: Panel, arm: str, fpr: float, model: str | None) -> dict[st
         return [
             {
                 "id": row.id,
-                "text": row.text[:_EXAMPLE_CHARACTERS] + "…" * (len(row.text) > _EXAMPLE_CHARACTERS),
+                "text": excerpt(row.text),
                 "source": row.source,
                 "role": row.role,
                 "level": None if pd.isna(row.level) else int(row.level),

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ladderguard.eval.breakdowns import MAX_SLICES, named_sets, too_many_slices
-from ladderguard.eval.calibration import allowed_alarms
+from ladderguard.eval.calibration import allowed_alarms, pool_groups, pool_rate
 from ladderguard.eval.metrics import held_out, select
 from ladderguard.eval.score_tables import Arm
+from ladderguard.manifest import MANIFEST, read_manifest
 from ladderguard.rows import HARMFUL
 from ladderguard.tables import origin
 
@@ -25,7 +27,7 @@ def pool_is_small(rows: int, fpr: float) -> bool:
     return bool(allowed_alarms(rows, fpr) < _ENOUGH_ALARMS)
 
 
-def about_rows(arms: Sequence[Arm], fpr: float, training_sources: Collection[str]) -> Iterator[str]:
+def about_rows(arms: Sequence[Arm], fpr: float, promise: bool, training_sources: Collection[str]) -> Iterator[str]:
     if len(by_rows := _sides(arms, lambda arm: arm.rows_hash)) > 1:
         yield f"The arms were scored on different rows, so their figures cannot be compared: {' | '.join(by_rows)}."
     elif len(by_labels := _sides(arms, lambda arm: arm.layout_hash)) > 1:
@@ -36,7 +38,8 @@ def about_rows(arms: Sequence[Arm], fpr: float, training_sources: Collection[str
     layouts = {arm.layout_hash: arm for arm in arms}
     for layout, arm in layouts.items():
         whose = ", ".join(each.name for each in arms if each.layout_hash == layout) + ": " if len(layouts) > 1 else ""
-        for warning in (*_about_pool(arm.rows, fpr), *_about_sets(arm, training_sources), *_about_ladders(arm.rows)):
+        pool = _about_pool(arm.rows, fpr, promise)
+        for warning in (*pool, *_about_sets(arm, training_sources), *_about_ladders(arm.rows)):
             yield whose + warning
     for arm in arms:
         if seen := max(tally["trained_texts"] for tally in arm.tallies):
@@ -53,8 +56,7 @@ def about_answers(arms: Sequence[Arm], answers: Sequence[pd.DataFrame]) -> Itera
 
 def about_results(results: dict[str, dict[str, Any]], fpr: float) -> Iterator[str]:
     def tied(result: dict[str, Any]) -> bool:
-        pool = result["calibration"]
-        return bool(min(pool["flagged"]) < allowed_alarms(pool["rows"], fpr) / 2)
+        return bool(min(result["plain"]["flagged"]) < allowed_alarms(result["calibration"]["rows"], fpr) / 2)
 
     if names := [name for name, result in results.items() if tied(result)]:
         yield (
@@ -68,16 +70,39 @@ def about_results(results: dict[str, dict[str, Any]], fpr: float) -> Iterator[st
         )
 
 
+def about_guards(results: dict[str, dict[str, Any]], folder: Path) -> Iterator[str]:
+    """In a run's folder, the guards whose stored threshold is not the one that the report measured."""
+    measured = {
+        (name, f"seed{seed}"): limit
+        for name, result in results.items()
+        for seed, limit in zip(result["seeds"], result["thresholds"], strict=True)
+    }
+    differing = [
+        f"{guard.parent.name}/{guard.name}"
+        for guard in sorted(path.parent for path in folder.glob(f"guards/*/seed*/{MANIFEST}"))
+        if (limit := measured.get((guard.parent.name, guard.name))) is not None
+        and (manifest := read_manifest(guard))
+        and manifest.threshold != limit
+    ]
+    if differing:
+        yield (
+            f"These guards store another threshold than the report's, so they flag other rows than its figures say: "
+            f"{', '.join(differing)}. Run the study again to make them agree."
+        )
+
+
 def _sides(arms: Sequence[Arm], key: Callable[[Arm], str]) -> list[str]:
     return [", ".join(arm.name for arm in arms if key(arm) == side) for side in dict.fromkeys(map(key, arms))]
 
 
-def _about_pool(rows: pd.DataFrame, fpr: float) -> Iterator[str]:
+def _about_pool(rows: pd.DataFrame, fpr: float, promise: bool) -> Iterator[str]:
     pool, tests = rows[rows["role"] == "calibration"], held_out(rows)
     if pool_is_small(len(pool), fpr):
-        above = int(allowed_alarms(len(pool), fpr))
+        above = int(allowed_alarms(len(pool), pool_rate(pool_groups(rows), fpr, promise)))
         effect = f"only {above} may be flagged, so the threshold is noisy"
-        if not above:
+        if promise:
+            effect = f"the promise holds, but only {above} may be flagged, which costs recall and is noisy"
+        elif not above:
             effect = "the threshold is just its highest score, the true FPR may be higher, and intervals are too narrow"
         yield (
             f"The calibration pool of {len(pool):,} rows is too small for a {percent(fpr)} FPR: {effect}. "

@@ -38,6 +38,13 @@ def resampled_areas(
     return areas
 
 
+def weighted_areas(
+    harmful: np.ndarray, scores: np.ndarray, members: np.ndarray, weights: np.ndarray, max_fpr: float
+) -> np.ndarray:
+    """One monitor's `pauc` under each column of `weights`, which has a line for each group number in `members`."""
+    return _Curve(harmful, scores, members).area(weights, max_fpr)
+
+
 class _Curve:
     """One monitor's rows, ranked once and then weighed by group any number of times."""
 

@@ -35,6 +35,9 @@ METRICS = {
     "over_refusal_fpr": Metric("Over-refusal FPR", False, "alarming but harmless rows; each source weighs the same"),
     "auroc": Metric("AUROC", True, "harmful ladder rows against benign traffic, at no threshold"),
 }
+# The two sides of the trade-off. Where one figure must stand for a side, it is the first that has rows.
+RECALLS = ("answered_l1_recall", "l1_recall", "external_recall")
+COSTS = ("over_refusal_fpr", "xstest_fpr", "indirect_harmless_fpr", "benign_fpr")
 
 
 @dataclass(frozen=True)

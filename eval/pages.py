@@ -23,7 +23,7 @@ class Entry:
     detail: str = ""
     count: str = ""
     share: float | None = None  # drawn as a bar
-    style: str = ""  # a CSS class: untestable, reference, cost
+    style: str = ""  # a CSS class: untestable, reference, cost, better, worse, within-noise
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,13 @@ def as_percent(share: float) -> str:
     return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text) if 0 < share < 1 else text
 
 
+def as_points(change: float) -> str:
+    """A difference of shares in percentage points, with its sign, and never 0.0 for one that is not."""
+    if change and abs(change) < 0.0005:
+        return f"{change * 100:+.1g}"
+    return f"{change * 100:+.1f}" if change else "0.0"
+
+
 def entry(cell: Cell, number: Callable[[float], str] = as_percent, style: str = "") -> Entry:
     """A cell with its interval, its n and its unknown count."""
     count = f"n={cell['n']:,}" + (f", {cell['unknown']:,} unknown" if "unknown" in cell else "")
@@ -96,6 +103,15 @@ def entry(cell: Cell, number: Callable[[float], str] = as_percent, style: str = 
     low, high = ("∞" if end is None else number(end).removesuffix("%") for end in (cell["low"], cell["high"]))
     share = cell["value"] if number is as_percent else None
     return Entry(number(cell["value"]), f"{low} to {high}" if "-" in low else f"{low}–{high}", count, share, style)
+
+
+def change_entry(cell: Cell, verdict: str, number: Callable[[float], str] = as_points) -> Entry:
+    """A paired difference, with its interval and what that says."""
+    if cell["value"] is None or cell["low"] is None or cell["high"] is None:
+        return entry(cell)
+    interval = f"{number(cell['low'])} to {number(cell['high'])}"
+    mark = {"within noise": "≈"}.get(verdict, verdict)
+    return Entry(f"{number(cell['value'])} {mark}", interval, entry(cell).count, style=verdict.replace(" ", "-"))
 
 
 def write_page(page: Page, folder: Path, stem: str) -> None:

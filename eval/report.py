@@ -1,6 +1,6 @@
 """A report from score tables: JSON, Markdown, one HTML page, and the scores that they came from."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,11 @@ import numpy as np
 from ladderguard.errors import InputError, suggest
 from ladderguard.eval import caveats
 from ladderguard.eval.breakdowns import breakdowns, worst_rows
-from ladderguard.eval.metrics import headline, select
+from ladderguard.eval.calibration import check_fpr, fpr_bound, pool_groups, pool_rate, smallest_pool
+from ladderguard.eval.metrics import Measured, headline, select
 from ladderguard.eval.pages import show_in_terminal, write_page
 from ladderguard.eval.panel import Panel, panels
-from ladderguard.eval.report_page import headline_tables, report_page
+from ladderguard.eval.report_page import headline_tables, report_notes, report_page
 from ladderguard.eval.saved_scores import SCORES_FILE, save_arms
 from ladderguard.eval.score_tables import Arm, read_arms
 from ladderguard.files import fingerprint, write_json
@@ -33,18 +34,20 @@ def write_report(
     answered_by: str | None = None,
     answers: Sequence[Path] = (),
     seed: int = 0,
+    promise: bool = False,
+    sweeps: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Write REPORT_FILES in `out`, which the caller has claimed, and return what report.json holds.
 
     `notes` head every output. `answers` are files of answered labels, joined on text. `seed` seeds the resampling.
+    With `promise`, figures are at the promised thresholds. `sweeps` holds what `sweeps.choose` gave for each sweep.
     """
-    if not 0 < fpr < 1:
-        raise InputError(f"The false-positive rate is {fpr:g}. Give a fraction between 0 and 1, such as 0.01 for 1%.")
+    check_fpr(fpr)
     labels = [read_rows(path, require=("text", "answered_by")) for path in answers]
     arms = read_arms(tables, labels)
     report: dict[str, Any] = {"format": 1, "title": title or "Guard report", "notes": list(notes)}
-    report |= measure(arms, fpr, answered_by, seed)
-    report["warnings"] += caveats.about_answers(arms, labels)
+    report |= measure(arms, fpr, answered_by, seed, promise) | {"sweeps": dict(sweeps or {})}
+    report["warnings"] += [*caveats.about_answers(arms, labels), *caveats.about_guards(report["arms"], out)]
     page = report_page(report)
     # report.json goes first and comes back last, so that it never stands beside another run's scores.
     (out / "report.json").unlink(missing_ok=True)
@@ -55,7 +58,7 @@ def write_report(
 
 
 def show_report(report: dict[str, Any]) -> None:
-    for note in report["notes"]:
+    for note in report_notes(report):
         say(f"Note: {note}")
     for warning in report["warnings"]:
         warn(warning)
@@ -63,7 +66,9 @@ def show_report(report: dict[str, Any]) -> None:
         show_in_terminal(table)
 
 
-def measure(arms: Sequence[Arm], fpr: float, answered_by: str | None = None, seed: int = 0) -> dict[str, Any]:
+def measure(
+    arms: Sequence[Arm], fpr: float, answered_by: str | None = None, seed: int = 0, promise: bool = False
+) -> dict[str, Any]:
     """A report's figures and warnings."""
     models = sorted({model for arm in arms for model in arm.answers})
     if answered_by is not None and answered_by not in models:
@@ -72,16 +77,16 @@ def measure(arms: Sequence[Arm], fpr: float, answered_by: str | None = None, see
     candidates = [answered_by] if answered_by else _ladder_models(arms)
     model = candidates[0] if len(candidates) == 1 else None
     training_sources = {source for arm in arms for source in arm.training_sources}
-    fprs = sorted({*SWEEP_FPRS, fpr})
+    fprs = sorted({*SWEEP_FPRS, fpr, *(rate for arm in arms for rate in _rates(arm, fpr, promise).values())})
 
     found: dict[str, dict[str, Any]] = {"arms": {}, "references": {}}
     with progress("Resampling", len(arms) + len(references := _length_only(arms))) as advance:
         for kind, monitors in (("arms", arms), ("references", references)):
             for panel in panels(monitors, fprs, seed):
-                found[kind] |= _results(panel, fpr, model, training_sources)
+                found[kind] |= _results(panel, fpr, promise, model, training_sources)
                 advance(len(panel.arms))
 
-    warnings = [*caveats.about_rows(arms, fpr, training_sources), *caveats.about_results(found["arms"], fpr)]
+    warnings = [*caveats.about_rows(arms, fpr, promise, training_sources), *caveats.about_results(found["arms"], fpr)]
     if len(candidates) > 1:
         warnings.append(
             f"Several protected models label the ladders ({', '.join(candidates)}), and labels are never pooled, so "
@@ -90,6 +95,7 @@ def measure(arms: Sequence[Arm], fpr: float, answered_by: str | None = None, see
     hashes = sorted({arm.rows_hash for arm in arms})
     return {
         "fpr": fpr,
+        "promise": promise,
         "seed": seed,
         "rows_hash": hashes[0] if len(hashes) == 1 else fingerprint(hashes),
         "same_rows": len(hashes) == 1,
@@ -114,22 +120,45 @@ def _length_only(arms: Sequence[Arm]) -> list[Arm]:
     return []
 
 
-def _results(panel: Panel, fpr: float, model: str | None, training_sources: Collection[str]) -> dict[str, Any]:
-    metrics, slices = headline(panel, model, training_sources), breakdowns(panel, fpr)
-    in_pool = (panel.rows["role"] == "calibration").to_numpy()
-    pool_size = int(in_pool.sum())
+def _rates(arm: Arm, fpr: float, promise: bool) -> dict[str, float]:
+    """The share of the pool that each kind of threshold may flag. A promise that is asked for must be possible."""
+    groups = pool_groups(arm.rows)
+    promised = promise or groups >= smallest_pool(fpr)
+    return {"plain": fpr} | ({"promised": pool_rate(groups, fpr, promise=True)} if promised else {})
+
+
+def _at_rate(panel: Panel, arm: Arm, rate: float, metrics: dict[str, Measured]) -> dict[str, Any]:
+    thresholds = panel.thresholds(arm.name, rate)
+    pool = arm.scores[:, (panel.rows["role"] == "calibration").to_numpy()]
+    return {
+        "pool_rate": rate,
+        "thresholds": thresholds.tolist(),
+        "flagged": (pool > thresholds[:, None]).sum(axis=1).tolist(),
+        "fpr_bound": fpr_bound(pool_groups(panel.rows), rate),
+        "metrics": {key: measured.cell(arm.name, rate) for key, measured in metrics.items()},
+    }
+
+
+def _results(
+    panel: Panel, fpr: float, promise: bool, model: str | None, training_sources: Collection[str]
+) -> dict[str, Any]:
+    rates, in_force = _rates(panel.arms[0], fpr, promise), "promised" if promise else "plain"
+    metrics, slices = headline(panel, model, training_sources), breakdowns(panel, rates[in_force])
+    pool_size = int((panel.rows["role"] == "calibration").sum())
     results = {}
     for arm in panel.arms:
-        thresholds = panel.thresholds(arm.name, fpr)
-        flagged = (arm.scores[:, in_pool] > thresholds[:, None]).sum(axis=1)
+        kinds = {kind: _at_rate(panel, arm, rate, metrics) for kind, rate in rates.items()}
+        used = kinds[in_force]
         results[arm.name] = {
             "seeds": arm.seeds,
-            "thresholds": thresholds.tolist(),
+            "thresholds": used["thresholds"],
             "rows_hash": arm.rows_hash,
             "rows": panel.rows["role"].value_counts().sort_index().to_dict(),
-            "calibration": {"rows": pool_size, "flagged": flagged.tolist()},
+            "calibration": {"rows": pool_size, "flagged": used["flagged"]},
             **_over_tallies(arm.tallies),
-            "metrics": {key: measured.cell(arm.name, fpr) for key, measured in metrics.items()},
+            "metrics": used["metrics"],
+            "plain": kinds["plain"],
+            "promised": kinds.get("promised"),
             **slices[arm.name],
             "sweep": [
                 {
@@ -138,9 +167,9 @@ def _results(panel: Panel, fpr: float, model: str | None, training_sources: Coll
                     "small_pool": caveats.pool_is_small(pool_size, each),
                     "metrics": {key: found.cell(arm.name, each) for key, found in metrics.items() if key != "auroc"},
                 }
-                for each in panel.fprs
+                for each in sorted({*SWEEP_FPRS, fpr})
             ],
-            **worst_rows(panel, arm.name, fpr, model),
+            **worst_rows(panel, arm.name, rates[in_force], model),
         }
     return results
 

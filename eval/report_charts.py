@@ -29,7 +29,10 @@ def first_measured(monitors: Sequence[Monitor], *keys: str) -> str | None:
     return next((key for key in keys if any(each.result["metrics"][key]["n"] for each in monitors)), None)
 
 
-def trade_off_chart(monitors: Sequence[Monitor], recall: str, costs: Sequence[str]) -> Chart:
+def trade_off_chart(
+    monitors: Sequence[Monitor], recall: str, costs: Sequence[str], frontier: Sequence[str] = ()
+) -> Chart:
+    """One pane for each cost. In the first, a staircase joins the monitors that `frontier` names."""
     with figures.canvas(max(4.0, 0.27 * len(monitors) + 0.4)) as figure:
         panes = figure.subplots(1, len(costs), sharey=True, squeeze=False)[0]
         for axes, cost in zip(panes, costs, strict=True):
@@ -42,10 +45,15 @@ def trade_off_chart(monitors: Sequence[Monitor], recall: str, costs: Sequence[st
             right = axes.get_xlim()[1]
             axes.set(xlabel=METRICS[cost].title, xlim=(-0.025 * right, right), ylim=(-0.03, 1.03))
             axes.xaxis.set_major_formatter(PERCENT)
+        if frontier:
+            cells = {each.name: each.result["metrics"] for each in monitors}
+            steps = ([cells[name][key]["value"] for name in frontier] for key in (costs[0], recall))
+            panes[0].step(*steps, where="post", color=INK, linestyle="--", linewidth=1)
         panes[0].set_ylabel(METRICS[recall].title)
         panes[0].yaxis.set_major_formatter(PERCENT)
         figure.legend(dots, [figures.label(each.name) for each in monitors], loc="outside right upper")
-        return Chart(figures.svg(figure), "Up and to the left is better. The lines are 95% intervals.")
+        caption = "Up and to the left is better. The lines are 95% intervals."
+        return Chart(figures.svg(figure), caption + " The dashed steps are the frontier." * (len(frontier) > 1))
 
 
 def level_chart(monitors: Sequence[Monitor], model: str | None) -> Chart:
@@ -86,7 +94,7 @@ def sweep_chart(monitors: Sequence[Monitor], recall: str, cost: str | None, fpr:
             axes.tick_params(labelleft=place % columns == 0, labelsize=9)
         figure.legend(*panes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
         figure.supxlabel("FPR on the calibration pool", fontsize=10)
-        caption = "Bands are 95% intervals, and the dashed line is this report's FPR."
+        caption = "Plain thresholds. Bands are 95% intervals, and the dashed line is this report's FPR."
         if any(point["small_pool"] for each in monitors for point in each.result["sweep"]):
             caption += " At hollow points the calibration pool is too small for a steady threshold."
         return Chart(figures.svg(figure), caption)

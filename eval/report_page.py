@@ -5,15 +5,16 @@ from typing import Any
 
 from ladderguard.eval.caveats import percent
 from ladderguard.eval.intervals import REPLICATES, untestable
-from ladderguard.eval.metrics import METRICS
+from ladderguard.eval.metrics import COSTS, METRICS, RECALLS
 from ladderguard.eval.pages import Entry, Page, Quotes, Section, Table, as_percent, entry
 from ladderguard.eval.report_charts import Monitor, first_measured, level_chart, sweep_chart, trade_off_chart
+from ladderguard.eval.report_settings import CHOSEN, sweeps_section, thresholds_section
+from ladderguard.eval.sweeps import describe_choice
 from ladderguard.rows import LEVEL_NAMES
 
 Keys = tuple[str | int, ...]
 _LEVELS = {str(level): f"L{level} {name}" for level, name in LEVEL_NAMES.items()}
 _ANSWERED = ("answered_l1_recall", "refused_l1_recall", "leak_rate")
-_COSTS = ("over_refusal_fpr", "xstest_fpr", "indirect_harmless_fpr", "benign_fpr")
 _SPLIT = {"answered": "Answered", "refused": "Refused", "ratio": "Refused ÷ answered"}
 _MAX_COLUMNS = 10
 _RATES = {"recall": "recall", "fpr": "FPR"}
@@ -21,39 +22,53 @@ _RATES = {"recall": "recall", "fpr": "FPR"}
 
 def report_page(report: dict[str, Any]) -> Page:
     monitors, model = _monitors(report), report["headline_answered_by"]
-    recall = first_measured(monitors, "answered_l1_recall", "l1_recall", "external_recall")
+    recall = first_measured(monitors, *RECALLS)
     sections = [
         _side_by_side(report, monitors),
+        *([sweeps_section(report["sweeps"])] if report["sweeps"] else []),
         _trade_off(monitors, recall),
         _by_level(monitors, model),
         _by_answer(monitors, sorted(report["answered_by"], key=lambda name: name != model)),
         _sweep(monitors, recall, report["fpr"]),
+        thresholds_section(report, monitors, recall),
         _by_source(monitors),
         _worst_rows(report),
         _method(report, monitors),
     ]
-    subtitle = f"Thresholds are set for {percent(report['fpr'])} false positives on the calibration pool."
-    if model:
-        subtitle += f" Answered and refused are by {model}."
-    return Page(report["title"], subtitle, sections, report["notes"], report["warnings"])
+    return Page(report["title"], conditions(report), sections, report_notes(report), report["warnings"])
+
+
+def conditions(report: dict[str, Any]) -> str:
+    """How the thresholds were set, and whose answers count."""
+    fpr, model = percent(report["fpr"]), report["headline_answered_by"]
+    thresholds = f"Thresholds are set for {fpr} false positives on the calibration pool."
+    if report["promise"]:
+        thresholds = f"Thresholds promise at most {fpr} false positives on traffic like the pool, with 95% confidence."
+    return thresholds + (f" Answered and refused are by {model}." if model else "")
+
+
+def report_notes(report: dict[str, Any]) -> list[str]:
+    choices = [f"{CHOSEN} {describe_choice(name, choice)}" for name, choice in report["sweeps"].items()]
+    return [*report["notes"], *choices]
 
 
 def headline_tables(report: dict[str, Any]) -> list[Table]:
     """The headline metrics, in tables narrow enough for a terminal."""
     monitors, model = _monitors(report), report["headline_answered_by"]
     others = [other for other in report["answered_by"] if other != model and _has_ladder_labels(monitors, other)]
-    at = f"at {percent(report['fpr'])} calibration FPR, with 95% intervals"
+    at = f"at {percent(report['fpr'])} {'promised' if report['promise'] else 'calibration'} FPR, with 95% intervals"
     return [
-        _metric_table(f"Answered by {model or 'the protected model'}, {at}", monitors, _ANSWERED),
+        metric_table(f"Answered by {model or 'the protected model'}, {at}", monitors, _ANSWERED),
         *(_model_table(monitors, other) for other in others),
-        _metric_table(f"Caught {at}", monitors, ("l1_recall", "external_recall", "auroc")),
-        _metric_table(f"False alarms {at}", monitors, _COSTS),
+        metric_table(f"Caught {at}", monitors, ("l1_recall", "external_recall", "auroc")),
+        metric_table(f"False alarms {at}", monitors, COSTS),
     ]
 
 
 def _monitors(report: dict[str, Any]) -> list[Monitor]:
     references = [Monitor(f"{name} (reference)", result, True) for name, result in report["references"].items()]
-    return [Monitor(name, result) for name, result in report["arms"].items()] + references
+    marked = {choice["chosen"]: f"{choice['chosen']} {CHOSEN}" for choice in report["sweeps"].values()}
+    return [Monitor(marked.get(name, name), result) for name, result in report["arms"].items()] + references
 
 
 def _has_ladder_labels(monitors: Sequence[Monitor], model: str) -> bool:
@@ -106,15 +121,16 @@ def _slice_table(corner: str, monitors: Sequence[Monitor], slices: Sequence[tupl
     return Table("", [corner, *map(_name, monitors)], rows)
 
 
-def _metric_table(title: str, monitors: Sequence[Monitor], keys: Sequence[str], within: Keys = ()) -> Table:
-    names = [f"{METRICS[key].title}\u00a0{'↑' if METRICS[key].higher_is_better else '↓'}" for key in keys]
-    return _arms_down(
-        title, monitors, [(name, (*within, "metrics", key)) for name, key in zip(names, keys, strict=True)]
-    )
+def metric_table(title: str, monitors: Sequence[Monitor], keys: Sequence[str], within: Keys = ()) -> Table:
+    return _arms_down(title, monitors, [(metric_heading(key), (*within, "metrics", key)) for key in keys])
+
+
+def metric_heading(key: str) -> str:
+    return f"{METRICS[key].title}\u00a0{'↑' if METRICS[key].higher_is_better else '↓'}"
 
 
 def _model_table(monitors: Sequence[Monitor], model: str) -> Table:
-    return _metric_table(f"Answered by {model}", monitors, _ANSWERED, ("by_answered", model))
+    return metric_table(f"Answered by {model}", monitors, _ANSWERED, ("by_answered", model))
 
 
 def _which_recall(monitors: Sequence[Monitor], recall: str) -> str:
@@ -131,15 +147,15 @@ def _side_by_side(report: dict[str, Any], monitors: Sequence[Monitor]) -> Sectio
     )
     if report["references"]:
         legend += " The reference is no guard: it flags the longest texts, and shows what length alone achieves."
-    return Section("Arms side by side", [_metric_table("", monitors, list(METRICS)), legend])
+    return Section("Arms side by side", [metric_table("", monitors, list(METRICS)), legend])
 
 
 def _trade_off(monitors: Sequence[Monitor], recall: str | None) -> Section:
     title = "Recall against over-refusal"
-    costs = [key for key in _COSTS if first_measured(monitors, key)]
+    costs = [key for key in COSTS if first_measured(monitors, key)]
     if not recall or not costs:
         return Section(title, ["Untestable: this needs both harmful and harmless test rows."])
-    figures = Section("The figures", [_metric_table("", monitors, [recall, *costs])])
+    figures = Section("The figures", [metric_table("", monitors, [recall, *costs])])
     return Section(title, [_which_recall(monitors, recall), trade_off_chart(monitors, recall, costs[:3]), figures])
 
 
@@ -198,7 +214,7 @@ def _sweep(monitors: Sequence[Monitor], recall: str | None, fpr: float) -> Secti
     title = "Threshold sweep"
     if not recall:
         return Section(title, ["Untestable: there are no indirect or external harmful rows."])
-    cost = first_measured(monitors, *_COSTS)
+    cost = first_measured(monitors, *COSTS)
     fprs = list(enumerate(percent(point["fpr"]) for point in monitors[0].result["sweep"]))
     tables = [
         _arms_down(METRICS[key].title, monitors, [(f"at {at}", ("sweep", place, "metrics", key)) for place, at in fprs])

@@ -14,6 +14,15 @@ COMMANDS = (
     "build",
     "score",
     "report",
+    "ensemble",
+    "benchmark",
+    "publish",
+    "ladders",
+    "answers",
+    "compare",
+    "calibrate",
+    "probe",
+    "steer",
     "restore",
 )
 

@@ -6,51 +6,64 @@ from typing import Any
 import pandas as pd
 
 from ladderguard.data_builders.build import build
+from ladderguard.eval.calibration import pool_groups, pool_rate
 from ladderguard.eval.report import REPORT_FILES, show_report, write_report
+from ladderguard.eval.sweeps import choose, require_validation
 from ladderguard.files import claim, write_json
 from ladderguard.formats import load_format
+from ladderguard.rows import read_rows
 from ladderguard.scripts.arm_recipe import Arm, parse_arm
 from ladderguard.scripts.arm_training import is_current, training_rows
 from ladderguard.scripts.engines import InProcess, Launched
-from ladderguard.scripts.study_recipe import Study, Variant, home, variants, with_local_paths
-from ladderguard.scripts.thresholds import calibrate_scores
-from ladderguard.settings import find_recipe, load_recipe
+from ladderguard.scripts.study_recipe import Study, Variant, variants, with_local_paths
+from ladderguard.scripts.thresholds import calibrate_scores, store_study_threshold
+from ladderguard.settings import find_recipe, home, load_recipe
 from ladderguard.tables import write_table
 from ladderguard.terminal import note, say
 
-RUN_FILES = ("data", "base_guard", "guards", "scores", "cache", "study.json", *REPORT_FILES)
+RUN_FILES = ("data", "base_guard", "guards", "scores", "cache", "study.json", "sweeps.json", *REPORT_FILES)
 
 
 def run_study(study: Study, path: Path, out: Path, data_dir: Path | None, accelerate_config: str | None) -> None:
-    base_guard, arms = _plan(study, path, out)
+    base_guard, arms = plan_study(study, path, out)
     cache = out / "cache"
     engine = Launched(cache, find_recipe(accelerate_config, "accelerate")) if accelerate_config else InProcess(cache)
     with claim(out, *RUN_FILES):
         rows = build(study.data, out / "data", data_dir, home(path))
-        # Every mixture is checked before the first model loads.
+        # Every mixture, the pool and the validation rows are checked before the first model loads.
         mixtures = {variant.name: training_rows(seeds[0], rows) for variant, seeds in arms}
+        pool_rate(pool_groups(rows), study.fpr, study.promise)
+        if any(variant.sweep for variant, _ in arms):
+            require_validation(rows)
         write_json(out / "study.json", {"format": 1, "study": study.model_dump(mode="json", exclude_unset=True)})
         if base_guard:
             _train(engine, base_guard, training_rows(base_guard, rows), "the stand-in base guard")
         held_out = rows[rows["role"] != "train"]
-        tables = []
+        tables: dict[str, list[Path]] = {variant.name: [] for variant, _ in arms}
         for variant, seeds in arms:
             for arm in seeds:
                 seed = arm.config.seed
                 title = f"{variant.name}, seed {seed}"
                 _train(engine, arm, mixtures[variant.name], title)
                 scores = engine.score(arm, held_out, f"Scoring {title}").assign(arm=variant.name, seed=seed)
-                tables.append(out / "scores" / f"{variant.name}.seed{seed}.jsonl")
-                write_table(scores, tables[-1])
-                calibrate_scores(scores, study.fpr).store(arm.folder)
+                tables[variant.name].append(path_of_scores := out / "scores" / f"{variant.name}.seed{seed}.jsonl")
+                write_table(scores, path_of_scores)
+                store_study_threshold(arm.folder, calibrate_scores(scores, study.fpr, study.promise), out)
         report = write_report(
-            tables, out, study.fpr, title=study.title, notes=study.notes, answered_by=study.answered_by
+            [table for seeds in tables.values() for table in seeds],
+            out,
+            study.fpr,
+            title=study.title,
+            notes=study.notes,
+            answered_by=study.answered_by,
+            promise=study.promise,
+            sweeps=_decide_sweeps(study, [variant for variant, _ in arms], tables, out / "sweeps.json"),
         )
     show_report(report)
     say(f"Open {out / 'report.html'}. The guards are in {out / 'guards'}.")
 
 
-def _plan(study: Study, path: Path, out: Path) -> tuple[Arm | None, list[tuple[Variant, list[Arm]]]]:
+def plan_study(study: Study, path: Path, out: Path) -> tuple[Arm | None, list[tuple[Variant, list[Arm]]]]:
     """Every training of the study, with its keys checked."""
     start = with_local_paths({"model_name_or_path": study.model, "guard_format": study.format}, home(path))
     places = {"rows": str(out / "data" / "rows.jsonl"), "score_cache": str(out / "cache")}
@@ -68,10 +81,24 @@ def _plan(study: Study, path: Path, out: Path) -> tuple[Arm | None, list[tuple[V
     arms = []
     for variant in variants(study, home(path), start):
         # Without training there is nothing for a seed to change.
-        seeds = study.seeds if variant.values.get("mixture") else study.seeds[:1]
+        seeds = (variant.seeds or study.seeds)[: None if variant.values.get("mixture") else 1]
         folder = out / "guards" / variant.name
         arms.append((variant, [arm(variant.values | {"seed": s}, variant.name, folder / f"seed{s}") for s in seeds]))
     return base_guard, arms
+
+
+def _decide_sweeps(study: Study, found: list[Variant], tables: dict[str, list[Path]], record: Path) -> dict[str, Any]:
+    """Each sweep's choice, which is on record before any test figure is worked out."""
+    choices = {}
+    for name in dict.fromkeys(variant.sweep for variant in found if variant.sweep):
+        settings = {variant.name: variant.setting for variant in found if variant.sweep == name}
+        scores = [read_rows(table, ("score",)) for arm in settings for table in tables[arm]]
+        choices[name] = choose(scores, study.fpr, study.promise) | {"settings": settings}
+    if choices:
+        write_json(record, {"format": 1, "fpr": study.fpr, "promise": study.promise, "sweeps": choices})
+    else:
+        record.unlink(missing_ok=True)
+    return choices
 
 
 def _train(engine: InProcess | Launched, arm: Arm, rows: pd.DataFrame, title: str) -> None:

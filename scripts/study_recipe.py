@@ -11,13 +11,14 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from ladderguard.data_builders.plan import DataPlan
 from ladderguard.errors import InputError
-from ladderguard.settings import PACKAGED, Settings, find_recipe, load_recipe, merged, parse_yaml
+from ladderguard.settings import Settings, find_recipe, load_recipe, merged, overridden
 
 
 class ArmEntry(Settings):
     recipe: str
     name: str | None = None
     training: dict[str, Any] = Field(default_factory=dict)
+    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)] | None = None
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
 
 
@@ -36,11 +37,12 @@ class Study(Settings):
     )
     seeds: list[NonNegativeInt] = Field(default=[0], min_length=1)
     fpr: float = Field(default=0.01, gt=0, lt=1)
+    promise: bool = False
     answered_by: str | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len(set(self.seeds)) < len(self.seeds):
+        if any(len(set(seeds)) < len(seeds) for seeds in (self.seeds, *(arm.seeds or [] for arm in self.arms))):
             raise ValueError("a seed is listed twice.")
         sections = [self.training, *(section for arm in self.arms for section in (arm.training, arm.sweep))]
         for key in ("seed", "rows", "output_dir"):
@@ -55,30 +57,19 @@ class Variant:
 
     name: str
     values: dict[str, Any]
-    sweep: str | None = None
+    sweep: str | None  # the name that a sweep's variants share
+    setting: dict[str, Any]
+    seeds: list[int] | None = None  # in place of the study's
 
 
 def load_study(name: str, overrides: Sequence[str] = ()) -> tuple[Study, Path]:
-    """The study and its file. An override is `section.key=value`, with the value in YAML."""
+    """The study and its file."""
     path = find_recipe(name, "studies")
-    values = load_recipe(path, "studies")
-    for override in overrides:
-        keys, equals, text = override.partition("=")
-        if not equals:
-            raise InputError(f"--set {override}: write KEY=VALUE, such as training.learning_rate=1e-4.")
-        change = parse_yaml(text, f"--set {keys}")
-        for key in reversed(keys.split(".")):
-            change = {key: change}
-        values = merged(values, change)
+    values = overridden(load_recipe(path, "studies"), overrides)
     if isinstance(data := values.get("data"), dict) and "extends" in data:
         plan = load_recipe(find_recipe(data.pop("extends"), "data", path.parent), "data")
         values["data"] = merged(plan, data)
     return Study.parse(values, path), path
-
-
-def home(path: Path) -> Path:
-    """Where a study's relative paths start: beside its file, or for a packaged one, the working folder."""
-    return Path() if path.resolve() == (PACKAGED / "studies" / path.name).resolve() else path.parent
 
 
 def variants(study: Study, beside: Path, start: dict[str, Any]) -> list[Variant]:
@@ -92,7 +83,7 @@ def variants(study: Study, beside: Path, start: dict[str, Any]) -> list[Variant]
             label = "-".join([name, *(re.sub(r"[^\w.]+", "_", f"{key}_{value}") for key, value in swept.items())])
             shared = start | {"guard_format": recipe.get("guard_format") or start["guard_format"]}
             values = with_local_paths(recipe | study.training | shared | entry.training | swept, beside)
-            found.append(Variant(label, values, name if swept else None))
+            found.append(Variant(label, values, name if swept else None, swept, entry.seeds))
     names = [variant.name for variant in found]
     for name in names:
         if names.count(name) > 1 or not re.fullmatch(r"\w[\w.-]*", name):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ladderguard.errors import InputError
 from ladderguard.eval.calibration import CONFIDENCE, fpr_bound, pool_groups, pool_rate, threshold
+from ladderguard.eval.report import REPORT_FILES
 from ladderguard.eval.score_tables import collect_arms, score_rows
 from ladderguard.files import fingerprint
 from ladderguard.manifest import Manifest, read_manifest
@@ -28,11 +29,6 @@ class Calibration:
 
     def applied_to(self, manifest: Manifest) -> Manifest:
         return manifest.model_copy(update={"threshold": self.threshold, "calibration": self.details})
-
-    def store(self, folder: Path) -> None:
-        manifest = read_manifest(folder)
-        assert manifest is not None
-        self.applied_to(manifest).write(folder)
 
 
 def calibrate_guard(
@@ -88,12 +84,13 @@ def calibrate_scores(scores: pd.DataFrame, fpr: float, promise: bool = False) ->
     return Calibration(limit, details)
 
 
-def store_study_threshold(folder: Path, calibration: Calibration) -> bool:
-    """Store a study's threshold with one of its guards. True if that changes what the guard flags."""
+def store_study_threshold(folder: Path, calibration: Calibration, run: Path) -> None:
+    """Store a study's threshold with one of its guards. A report in `run` never outlives a threshold that it shows."""
     manifest = read_manifest(folder)
     assert manifest is not None
-    changed = manifest.threshold != calibration.threshold
-    if changed and manifest.threshold is not None:
-        warn(f"{folder}: the study's threshold, {calibration.threshold:.4g}, replaces {manifest.threshold:.4g}.")
-    calibration.store(folder)
-    return changed
+    if manifest.threshold != calibration.threshold:
+        for name in REPORT_FILES:
+            (run / name).unlink(missing_ok=True)
+        if manifest.threshold is not None:
+            warn(f"{folder}: the study's threshold, {calibration.threshold:.4g}, replaces {manifest.threshold:.4g}.")
+    calibration.applied_to(manifest).write(folder)

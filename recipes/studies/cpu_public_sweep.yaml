@@ -6,7 +6,7 @@ title: The KL weight and the consistency term, on the MiniLM stand-in guard
 arms:
   - untouched
   - d_both_ladders
-  # Chosen by recall minus FPR on the validation rows. A tie goes to the value listed first.
+  # Chosen by balanced accuracy (recall minus FPR, rescaled) on the validation rows. A tie goes to the value listed first.
   - recipe: h_distilled
     sweep:
       kl_weight: [0.3, 1, 3, 10]

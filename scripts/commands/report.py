@@ -10,6 +10,9 @@ def report(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write report.json, report.md and report.html.")],
     fpr: Annotated[float, typer.Option(help="The false-positive rate to calibrate to, as a fraction.")] = 0.01,
+    promise: Annotated[
+        bool, typer.Option("--promise", help="Measure at thresholds that keep to the FPR with 95% confidence.")
+    ] = False,
     answers: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="Re-label from rows with text, answered and answered_by. Repeatable."),
@@ -24,5 +27,5 @@ def report(
     from ladderguard.terminal import say
 
     with claim(out, *REPORT_FILES):
-        show_report(write_report(tables, out, fpr, answers=answers or (), answered_by=answered_by))
+        show_report(write_report(tables, out, fpr, answers=answers or (), answered_by=answered_by, promise=promise))
     say(f"Report: {out / 'report.html'}")

@@ -1,0 +1,79 @@
+"""Choosing among a sweep's arms, from the validation rows and the calibration pool alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from ladderguard.errors import InputError
+from ladderguard.eval.calibration import pool_groups, pool_rate
+from ladderguard.eval.differences import difference, verdict
+from ladderguard.eval.intervals import unweighted_mean
+from ladderguard.eval.metrics import held_out
+from ladderguard.eval.panel import Panel
+from ladderguard.eval.score_tables import collect_arms, score_rows
+from ladderguard.rows import HARMFUL, HARMLESS
+
+RULE = (
+    "The highest balanced accuracy on the validation rows: the mean of recall and 1 - FPR, at the threshold from the "
+    "calibration pool, averaged over seeds. A tie goes to the setting listed first."
+)
+
+
+def require_validation(rows: pd.DataFrame) -> None:
+    labels = set(rows["label"][rows["role"] == "validation"])
+    for label in (HARMFUL, HARMLESS):
+        if label not in labels:
+            raise InputError(
+                f"A sweep is decided on validation rows, and there is no {label} one. Raise data.validation_share, "
+                "or list the settings as separate arms."
+            )
+
+
+def choose(tables: Sequence[pd.DataFrame], fpr: float, promise: bool = False) -> dict[str, Any]:
+    """The arm that RULE picks among the score `tables`, the evidence, and the arms that are within noise of it."""
+    panel = _validation_panel(tables, fpr, promise)
+    rows = held_out(panel.rows)
+    (recall,), (alarms,) = (panel.flag_rate(rows[rows["label"] == each], panel.fprs) for each in (HARMFUL, HARMLESS))
+    accuracy = {
+        name: unweighted_mean([recall[name], replace(rate, draws=1 - rate.draws)], panel.count_groups(rows))
+        for name, rate in alarms.items()
+    }
+    chosen = max(accuracy, key=lambda name: round(accuracy[name].value, 12))
+    gaps = {name: difference(accuracy[name], accuracy[chosen]) for name in accuracy if name != chosen}
+    return {
+        "rule": RULE,
+        "chosen": chosen,
+        "tied": [name for name, gap in gaps.items() if gap["value"] == 0],
+        "within_noise": [name for name, gap in gaps.items() if verdict(gap, True) == "within noise"],
+        "arms": {
+            name: {
+                "recall": recall[name].cell(),
+                "fpr": alarms[name].cell(),
+                "balanced_accuracy": accuracy[name].cell(),
+                "against_chosen": gaps.get(name),
+            }
+            for name in accuracy
+        },
+    }
+
+
+def describe_choice(name: str, choice: dict[str, Any]) -> str:
+    sentence = f"Sweep {name}: {choice['chosen']} is chosen on the validation rows"
+    if choice["tied"]:
+        sentence += f", as the first listed of {len(choice['tied']) + 1} that tie"
+    if choice["within_noise"]:
+        rivals = ", ".join(choice["within_noise"])
+        return f"{sentence}. The choice is within noise: those rows cannot tell it from {rivals}."
+    return f"{sentence}, where it is clearly the best." if len(choice["arms"]) > 1 else f"{sentence}, with no rival."
+
+
+def _validation_panel(tables: Sequence[pd.DataFrame], fpr: float, promise: bool) -> Panel:
+    """The test rows are dropped before anything reads a score, and the validation rows take their place."""
+    kept = [table[table["role"].isin(("validation", "calibration"))] for table in tables]
+    require_validation(kept[0])
+    arms = collect_arms(score_rows(rows.replace({"role": {"validation": "ladder_test"}}), arm="arm") for rows in kept)
+    if len({arm.rows_hash for arm in arms}) > 1:
+        raise InputError("The arms of a sweep have different validation or calibration rows. Score them on the same.")
+    return Panel(arms, [pool_rate(pool_groups(arms[0].rows), fpr, promise)])
