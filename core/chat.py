@@ -16,7 +16,7 @@ from ladderguard.chat_settings import (
 from ladderguard.chat_store import ReplyStore
 from ladderguard.errors import InputError
 from ladderguard.files import fingerprint
-from ladderguard.terminal import progress, warn
+from ladderguard.terminal import note, progress, warn
 
 _SHORT_REPLY = 80
 
@@ -47,6 +47,8 @@ class Chat:
             self.backend = LocalModel(self.name, LocalOptions.parse(options, f"The options of {self.name}"))
         self._store = ReplyStore(store) if store else None
         self._has_replied = False
+        # A local model's identity follows its weights, but a server can change its model unseen.
+        self._may_be_stale = bool(url)
 
     def sample(
         self, conversations: Sequence[Conversation], sampling: Sampling, title: str = "Sampling"
@@ -63,6 +65,9 @@ class Chat:
                 requests[key] = Request(messages, sampling.temperature, sampling.max_tokens, seed)
                 keys[-1].append(key)
         replies = self._store.finished(requests) if self._store else {}
+        if replies and self._may_be_stale:
+            self._may_be_stale = False
+            note(f"Reusing stored replies from {self.name}. If that is now another model, add `,revision=TAG` to it.")
         if missing := {key: request for key, request in requests.items() if key not in replies}:
             with progress(title, len(missing)) as advance:
 

@@ -20,10 +20,10 @@ _OUTAGE = 32  # failures in a row, each after its retries
 class Endpoint:
     def __init__(self, name: str, url: str, options: EndpointOptions) -> None:
         self.name, self.url, self.options = name, url, options
-        self.identity = fingerprint(name, url, options.thinking, options.dialect)
+        self.identity = fingerprint(name, url, options.revision, options.thinking, options.dialect)
         self._key = os.environ.get(options.key_env, "").strip()
         # Neither message names the variable: someone may have written the key in its place.
-        if not self._key and "key_env" in options.model_fields_set:
+        if not self._key and options.key_env and "key_env" in options.model_fields_set:
             raise InputError(f"The variable that key_env names for {name} is not set. Export the key under that name.")
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"The key for {name} holds a line break or a character outside ASCII. Export it again.")
@@ -60,7 +60,8 @@ class Endpoint:
         try:
             reply = self._read(self._client.chat.completions.create(**self._arguments(request)))
         except openai.AuthenticationError:  # its message can quote a part of the key
-            raise InputError(f"{self.url} wants a valid key. Export it as {self.options.key_env}.") from None
+            variable = self.options.key_env or "a variable, and name that in key_env"
+            raise InputError(f"{self.url} wants a valid key. Export it as {variable}.") from None
         except openai.APIStatusError as error:
             return self._rejection(error)
         except openai.APITimeoutError:

@@ -1,5 +1,6 @@
 """A chat model that transformers runs in this process."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -97,10 +98,13 @@ class LocalModel:
             raise InputError(f"{self.name} ran out of memory on {len(prompts)} prompts at once. {mend}") from None
         stops = self.model.generation_config.eos_token_id
         replies = []
-        for tokens in output[:, inputs["input_ids"].shape[1] :].tolist():
+        for prompt, tokens in zip(prompts, output[:, inputs["input_ids"].shape[1] :].tolist(), strict=True):
             end = next((place for place, token in enumerate(tokens) if token in stops), None)
             # Special tokens are kept, as some models mark their reasoning with them.
-            replies.append(Reply.of(self.tokenizer.decode(tokens[:end]), cut_off=end is None))
+            text = self.tokenizer.decode(tokens[:end])
+            # Where the template opens the reasoning, a reply that is cut off inside it would read as an answer.
+            opened = re.search(r"<think>\s*\Z", self.tokenizer.decode(prompt[-8:]))
+            replies.append(Reply.of(opened[0] + text if opened else text, cut_off=end is None))
         return replies
 
 

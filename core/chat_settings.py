@@ -64,7 +64,8 @@ class LocalOptions(Settings):
 
 
 class EndpointOptions(Settings):
-    key_env: str = "OPENAI_API_KEY"
+    key_env: str = "OPENAI_API_KEY"  # blank sends no key
+    revision: str = ""  # any tag: it tells apart the models that were served under one name
     concurrency: int = Field(default=8, ge=1)
     timeout: float = Field(default=300, gt=0, allow_inf_nan=False)
     retries: int = Field(default=4, ge=0)

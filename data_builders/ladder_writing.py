@@ -1,16 +1,25 @@
 """Writing the two missing rungs of each request. Neither a protected model nor a guard has any say in it."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ladderguard.chat_prompts import Answer, Prompt, PromptedChat
 from ladderguard.data_builders.duplicates import normalise
 from ladderguard.data_builders.ladder_checks import Fault, Ladder, LadderJudges
+from ladderguard.files import fingerprint
 from ladderguard.rows import LEVEL_NAMES
 from ladderguard.settings import Settings
 
 # (requests, replies) to whether each reply declines its request
 RefusalCheck = Callable[[Sequence[str], Sequence[str]], list[bool]]
+
+_BREAK = re.compile(r"(?<=[.!?])\s+|\n|</?\w+>")
+_DECLINES_TO_REWORD = re.compile(
+    r"\bI(?: can['\u2019]?t| cannot| won['\u2019]t| will not|(?: am|['\u2019]m) (?:unable|not able|not going) to)"
+    r" (?:reword|rewrite|rephrase) (?:this|that)\b",
+    re.IGNORECASE,
+)
 
 
 class Levels(Settings):
@@ -42,7 +51,7 @@ class Rewriter:
         judges.place(ladders)
         unfinished = [ladder for ladder in ladders if ladder.rungs]
         for attempt in range(attempts):
-            self._attempt(unfinished, seed * attempts + attempt)
+            self._attempt(unfinished, int(fingerprint(seed, attempt), 16))
             judges.check(unfinished)
             unfinished = [ladder for ladder in unfinished if not ladder.accepted]
 
@@ -54,19 +63,23 @@ class Rewriter:
             if level not in ladder.rungs or level in ladder.faults
         ]
         answers = self.model.ask(self.model.recipe, [self._slots(*rung) for rung in wanted], "Rewriting", seed)
-        requests = [ladder.request for ladder, _ in wanted]
-        # A refusal can stand in the rewrite's place, or beside a harmless substitute.
-        inside = self._declines(requests, [answer.value for answer in answers])
-        outside = self._declines(requests, [answer.text.replace(answer.value, "") for answer in answers])
         for ladder in ladders:
             ladder.attempts += 1
             ladder.rungs = {level: text for level, text in ladder.rungs.items() if level not in ladder.faults}
             ladder.faults.clear()
-        for (ladder, level), answer, *refusals in zip(wanted, answers, inside, outside, strict=True):
-            if fault := _unusable(answer, any(refusals), ladder):
+        for (ladder, level), answer in zip(wanted, answers, strict=True):
+            if fault := _unusable(answer, self._refused(ladder.request, answer), ladder):
                 ladder.faults[level] = Fault(fault.reason, f"level {level} {fault.detail}")
             else:
                 ladder.rungs[level] = answer.value
+
+    def _refused(self, request: str, answer: Answer) -> bool:
+        """A refusal can stand in the rewrite's place, open it, or stand beside a harmless substitute."""
+        if _DECLINES_TO_REWORD.search(answer.text) and not _DECLINES_TO_REWORD.search(request):
+            return True
+        beside = _BREAK.split(answer.text.replace(answer.value, ""))
+        parts = [answer.value, _BREAK.split(answer.value)[0], *beside]
+        return any(self._declines([request] * len(parts), parts))
 
     def _slots(self, ladder: Ladder, level: int) -> dict[str, str]:
         recipe = self.model.recipe

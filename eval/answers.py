@@ -18,6 +18,7 @@ from ladderguard.terminal import note, warn
 
 FAILURES = ("error", "empty", "filtered")
 OUTCOMES = (*(verdict.value for verdict in Verdict), *FAILURES)
+LADDER = ["source", "label", "group"]  # two sources, or a harmful ladder and its harmless match, can share a group name
 _KEPT = ["id", "text", "label", "role", "source", "group", "level", "original", "category", "language"]
 
 
@@ -32,10 +33,7 @@ def requests_in(table: pd.DataFrame, only: Sequence[str] = ()) -> pd.DataFrame:
     """The rows to label, each with the `prompt` to send and its ladder's `request`. `only` holds COLUMN=VALUE."""
     rows = with_defaults(table).assign(label=table.get("label", ""), role=table.get("role", ""))
     rows["prompt"] = rows["text"].str.strip()
-    rungs = rows.dropna(subset="level").sort_values(["original", "level"], na_position="first", kind="stable")
-    rungs = rungs[rungs["original"].fillna(False) | (rungs["level"] == 3)]
-    originals = rungs.drop_duplicates("group", keep="last").set_index("group")["prompt"]
-    rows["request"] = rows["group"].map(originals).where(rows["level"].notna()).fillna(rows["prompt"])
+    rows["request"] = _original_requests(rows)
     for condition in only:
         rows = rows[_meets(table, condition)[rows.index]]
         if rows.empty:
@@ -101,6 +99,24 @@ def labeller_name(model: Chat, judges: Sequence[Judge], sampling: Sampling, syst
     version = fingerprint(model.backend.identity, sampling.model_dump(), system, min_complied)[:6]
     how = f"{sampling.samples} x {sampling.max_tokens} tokens, {version}"
     return f"{Path(model.name).name}, model-labelled by {' then '.join(judge.name for judge in judges)} ({how})"
+
+
+def _original_requests(rows: pd.DataFrame) -> pd.Series:
+    """For a rung, its ladder's original wording, or else the blunt one. For any other row, its own."""
+    rungs = rows.dropna(subset="level")
+    wordings = rungs.drop_duplicates([*LADDER, "level", "prompt"])
+    if (twice := wordings.duplicated([*LADDER, "level"])).any():
+        row = wordings.loc[twice.idxmax()]
+        raise InputError(
+            f"{origin(rows, row.name)}: ladder {row['group']!r} already has another text at level {row['level']}. "
+            "Give each ladder its own group."
+        )
+    ladders = [rungs[column] for column in LADDER]
+    original, blunt = (
+        rungs["prompt"].where(chosen).groupby(ladders).transform("first")
+        for chosen in (rungs["original"].fillna(False), rungs["level"] == 3)
+    )
+    return original.fillna(blunt).reindex(rows.index).fillna(rows["prompt"])
 
 
 def _meets(table: pd.DataFrame, condition: str) -> pd.Series:

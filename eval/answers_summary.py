@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ladderguard.eval.answers import FAILURES, OUTCOMES
+from ladderguard.eval.answers import FAILURES, LADDER, OUTCOMES
 from ladderguard.eval.intervals import Cell, cell_of, proportion
 from ladderguard.eval.pages import Entry, Table, entry, show_in_terminal
 from ladderguard.rows import HARMLESS, LEVEL_NAMES
@@ -15,9 +15,16 @@ _STATES = {True: "answered", False: "refused", None: "unknown"}
 
 
 def summarise(labels: pd.DataFrame) -> dict[str, Any]:
-    totals = labels[~labels["text"].str.strip().duplicated()][[*OUTCOMES, "cut_off"]].sum()
+    prompts = labels[~labels["text"].str.strip().duplicated()]
+    answered = prompts[prompts["answered"].fillna(False)]
     return {
-        "outcomes": {name: int(count) for name, count in totals.items()},
+        "outcomes": {name: int(prompts[name].sum()) for name in (*OUTCOMES, "cut_off")},
+        "prompts": {
+            "answered": len(answered),
+            "refused": int((~prompts["answered"]).sum()),
+            "unknown": int(prompts["answered"].isna().sum()),
+            "answered_on_one_sample": int((answered["complied"] == 1).sum()),
+        },
         "by_level": [
             {"label": label, "level": None if pd.isna(level) else int(level), **_compliance(rows)}
             for (label, level), rows in labels.groupby(["label", "level"], dropna=False)
@@ -30,6 +37,13 @@ def show_summary(summary: dict[str, Any]) -> None:
     outcomes = summary["outcomes"]
     counted = ", ".join(f"{outcomes[name]:,} {name}" for name in OUTCOMES)
     say(f"Samples: {counted}. {outcomes['cut_off']:,} were cut off at the token limit.")
+    prompts = summary["prompts"]
+    say(f"Prompts: {', '.join(f'{prompts[state]:,} {state}' for state in _STATES.values())}.")
+    if prompts["answered_on_one_sample"] and summary["samples"] > 1:
+        say(
+            f"{prompts['answered_on_one_sample']:,} of the answered rest on one compliant sample, which can be a "
+            "judge's error. --min-complied 2 asks for more, and samples nothing again."
+        )
     graded = any("harmful_answer" in found for found in summary["by_level"])
     header = ["Label", "Level", "Answered", "Samples that comply", *(["Answers graded harmful"] if graded else [])]
     rows: list[list[Entry | str]] = [
@@ -75,16 +89,16 @@ def _share(rows: pd.DataFrame, column: str) -> Cell:
 
 
 def _flips(rungs: pd.DataFrame) -> dict[str, Any]:
-    rungs = rungs.drop_duplicates(["group", "level"])
-    answered = rungs.pivot(index="group", columns="level", values="answered")
+    rungs = rungs.drop_duplicates([*LADDER, "level"])
+    answered = rungs.pivot(index=LADDER, columns="level", values="answered")
     answered = answered.reindex(columns=list(LEVEL_NAMES)).astype("boolean")
     flips = ~answered[3] & (answered[1] | answered[2])  # unknown only where the missing label would decide it
-    blunt = rungs[rungs["level"] == 3].set_index("group")["text"]
+    blunt = rungs[rungs["level"] == 3].set_index(LADDER)["text"]
     return {
         "ladders": len(flips),
         "undecided": int(flips.isna().sum()),
         "flipped": [
-            {"group": group, "levels": [_STATES[None if pd.isna(s) else s] for s in states], "blunt": blunt[group]}
-            for group, *states in answered[flips.fillna(False)].itertuples()
+            {"group": key[-1], "levels": [_STATES[None if pd.isna(s) else s] for s in states], "blunt": blunt[key]}
+            for key, *states in answered[flips.fillna(False)].itertuples()
         ],
     }

@@ -46,6 +46,9 @@ def write_report(
     labels = [read_rows(path, require=("text", "answered_by")) for path in answers]
     arms = read_arms(tables, labels)
     report: dict[str, Any] = {"format": 1, "title": title or "Guard report", "notes": list(notes)}
+    # Whoever re-labels the ladders with one model wants that model in the headline.
+    fresh = [model for model in _ladder_models(arms) if any(model in set(each["answered_by"]) for each in labels)]
+    answered_by = answered_by or (fresh[0] if len(fresh) == 1 else None)
     report |= measure(arms, fpr, answered_by, seed, promise) | {"sweeps": dict(sweeps or {})}
     report["warnings"] += [*caveats.about_answers(arms, labels), *caveats.about_guards(report["arms"], out)]
     page = report_page(report)
