@@ -7,6 +7,10 @@ import pandas as pd
 
 from ladderguard.data_builders.build import build
 from ladderguard.eval.calibration import pool_groups, pool_rate
+from ladderguard.eval.ensemble import ENSEMBLE_FILES, show_ensemble, write_ensemble
+from ladderguard.eval.ensemble_metrics import Options
+from ladderguard.eval.ensemble_search import checked_size
+from ladderguard.eval.ensemble_tables import Columns, read_monitors
 from ladderguard.eval.report import REPORT_FILES, show_report, write_report
 from ladderguard.eval.sweeps import choose, require_validation
 from ladderguard.files import claim, write_json
@@ -28,7 +32,9 @@ def run_study(study: Study, path: Path, out: Path, data_dir: Path | None, accele
     base_guard, arms = plan_study(study, path, out)
     cache = out / "cache"
     engine = Launched(cache, find_recipe(accelerate_config, "accelerate")) if accelerate_config else InProcess(cache)
-    with claim(out, *RUN_FILES):
+    if study.ensemble:
+        checked_size(sum(len(seeds) for _, seeds in arms), study.ensemble)
+    with claim(out, *RUN_FILES, *(ENSEMBLE_FILES if study.ensemble else ())):
         rows = build(study.data, out / "data", data_dir, home(path))
         # Every mixture, the pool and the validation rows are checked before the first model loads.
         mixtures = {variant.name: training_rows(seeds[0], rows) for variant, seeds in arms}
@@ -59,7 +65,12 @@ def run_study(study: Study, path: Path, out: Path, data_dir: Path | None, accele
             promise=study.promise,
             sweeps=_decide_sweeps(study, [variant for variant, _ in arms], tables, out / "sweeps.json"),
         )
-    show_report(report)
+        show_report(report)
+        if study.ensemble:
+            monitors = read_monitors([table for seeds in tables.values() for table in seeds], Columns())
+            options = Options(study.ensemble, fpr=study.fpr)
+            show_ensemble(write_ensemble(monitors, out, options, title=study.title, notes=study.notes))
+            say(f"The ensembles are in {out / 'ensemble.html'}.")
     say(f"Open {out / 'report.html'}. The guards are in {out / 'guards'}.")
 
 

@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from ladderguard.data_builders.plan import DataPlan
 from ladderguard.errors import InputError
@@ -39,6 +39,7 @@ class Study(Settings):
     fpr: float = Field(default=0.01, gt=0, lt=1)
     promise: bool = False
     answered_by: str | None = None
+    ensemble: PositiveInt | None = None  # how many of the arms and seeds to select, in an ensemble report
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -7,6 +7,8 @@ model: Qwen/Qwen2.5-Coder-1.5B-Instruct
 data:
   extends: apps
 
+ensemble: 3
+
 training:
   num_train_epochs: 2
   per_device_train_batch_size: 4

@@ -8,6 +8,8 @@ model: sentence-transformers/all-MiniLM-L6-v2
 data:
   extends: apps_standin
 
+ensemble: 3
+
 training:
   learning_rate: 1.0e-3
 
