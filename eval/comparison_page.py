@@ -90,7 +90,7 @@ def _change_table(title: str, found: dict[str, Any], keys: Sequence[str]) -> Tab
     rows += [
         [Entry(name), *(_change(arm["differences"][key]) for key in keys)] for name, arm in _compared(found).items()
     ]
-    return Table(title, ["Arm", *map(metric_heading, keys)], rows, _LEGEND)
+    return Table(title, ["Arm", *map(metric_heading, keys)], rows)
 
 
 def _changes(found: dict[str, Any]) -> Section:
@@ -103,7 +103,8 @@ def _changes(found: dict[str, Any]) -> Section:
     ]
     by_source = Section("By source", [Table("", ["Source", *arms], rows)])
     chart = [_change_chart(found)] if _measured(found) else []
-    return Section("Change from the baseline", [_change_table("", found, list(METRICS)), *chart, by_source])
+    tables = [_change_table("", found, part) for part in _batches(list(METRICS), _PAGE_COLUMNS)]
+    return Section("Change from the baseline", [_LEGEND, *tables, *chart, by_source])
 
 
 def _change_chart(found: dict[str, Any]) -> Chart:
@@ -232,6 +233,8 @@ def _outcome(found: dict[str, Any]) -> str:
     on = "values, with no allowance for noise" if gate["point"] else "intervals' unfavourable ends"
     failing = dict.fromkeys(check["arm"] for check in gate["checks"] if not check["passed"])
     sentence = f"The gate {'FAILS' if failing else 'passes'} for {', '.join(failing or gate['arms'])}, on the {on}."
+    if any(len(found["arms"][arm]["seeds"]) > 1 for arm in gate["arms"]):
+        sentence += " Figures are means over seeds: to test one guard, make a report of its scores alone."
     if baseline not in gate["arms"]:
         return f"{sentence} The baseline, {baseline}, is not tested."
     if baseline in failing and len(gate["arms"]) > 1:
@@ -247,7 +250,8 @@ def _method(found: dict[str, Any]) -> Section:
     method = (
         f"Each of {REPLICATES:,} resamplings draws the same groups and the same calibration pool for both arms, sets "
         "their thresholds again, and draws their seeds. The interval is then widened to the Bonett-Price interval for "
-        "paired shares, so that it has width even where the arms never disagree. It is not corrected for the number of "
-        f"comparisons: between equal arms, up to 1 in 20 is marked by chance. Rows hash: {found['rows_hash']}."
+        "paired shares, so that it has width even where the arms never disagree, and to a t interval that allows for "
+        "how few the seeds are. It is not corrected for the number of comparisons: between equal arms, expect up to 1 "
+        f"in 20 to be marked by chance, and more with fewer than five seeds. Rows hash: {found['rows_hash']}."
     )
     return Section("Method", [Table("", ["Arm", "Report", "Seeds", "Thresholds"], rows), method])

@@ -6,7 +6,7 @@ groups share their draws, so subtracting them draw by draw gives a paired differ
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Literal, NotRequired, TypedDict
 
@@ -57,6 +57,7 @@ class Estimate:
     n: int
     # Fewer groups than `n` decide the figure when classes or sources of unequal size weigh the same.
     effective_n: float
+    by_seed: dict[int, float] = field(default_factory=dict)  # each training seed's own value
 
     @property
     def value(self) -> float:
@@ -144,7 +145,8 @@ def seed_weights(seeds: Sequence[int], seed: int) -> np.ndarray:
 def unweighted_mean(parts: Sequence[Estimate], n: int) -> Estimate:
     """The mean of estimates, such as one for each source, over `n` groups in all."""
     effective_n = len(parts) ** 2 / sum(1 / part.effective_n for part in parts)
-    return Estimate(np.mean([part.draws for part in parts], axis=0), n, min(n, effective_n))
+    by_seed = {seed: float(np.mean([part.by_seed[seed] for part in parts])) for seed in parts[0].by_seed}
+    return Estimate(np.mean([part.draws for part in parts], axis=0), n, min(n, effective_n), by_seed)
 
 
 def ratio(top: Estimate | None, bottom: Estimate | None, n: int) -> Cell:

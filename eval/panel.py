@@ -71,10 +71,12 @@ class Panel:
         return shares_above(scores, self._limits[[self.fprs.index(fpr) for fpr in fprs]], groups, self.seed)
 
     def _over_seeds(self, draws: np.ndarray, n: int, effective_n: int | None = None) -> Estimates:
-        return {
-            arm: Estimate((draws[self._monitors[arm]] * weights).mean(axis=0), n, effective_n or n)
-            for arm, weights in (self._seed_weights.items() if n else ())
-        }
+        def mean(arm: Arm) -> Estimate:
+            own = draws[self._monitors[arm.name]]
+            by_seed = dict(zip(arm.seeds, own[:, 0].tolist(), strict=True))
+            return Estimate((own * self._seed_weights[arm.name]).mean(axis=0), n, effective_n or n, by_seed)
+
+        return {arm.name: mean(arm) for arm in self.arms if n}
 
     def _group_keys(self) -> np.ndarray:
         keys = group_keys(self.rows["group"])

@@ -36,7 +36,7 @@ def thresholds_section(report: dict[str, Any], monitors: Sequence[Monitor], reca
         for arm in arms
     ]
     meaning = (
-        f"The plain threshold flags up to {fpr} of the pool, and its true FPR is as likely to be above that as below. "
+        f"The plain threshold flags up to {fpr} of the pool, and its true FPR is above that about half of the time. "
         f"The promised one flags fewer, so that its true FPR is at most {fpr} with 95% confidence; it takes a pool of "
         f"{smallest_pool(report['fpr']):,} or more. The headline figures are at the {_KINDS[report['promise']]} one."
     )

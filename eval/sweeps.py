@@ -9,7 +9,7 @@ import pandas as pd
 from ladderguard.errors import InputError
 from ladderguard.eval.calibration import pool_groups, pool_rate
 from ladderguard.eval.differences import difference, verdict
-from ladderguard.eval.intervals import unweighted_mean
+from ladderguard.eval.intervals import Estimate, unweighted_mean
 from ladderguard.eval.metrics import held_out
 from ladderguard.eval.panel import Panel
 from ladderguard.eval.score_tables import collect_arms, score_rows
@@ -37,7 +37,7 @@ def choose(tables: Sequence[pd.DataFrame], fpr: float, promise: bool = False) ->
     rows = held_out(panel.rows)
     (recall,), (alarms,) = (panel.flag_rate(rows[rows["label"] == each], panel.fprs) for each in (HARMFUL, HARMLESS))
     accuracy = {
-        name: unweighted_mean([recall[name], replace(rate, draws=1 - rate.draws)], panel.count_groups(rows))
+        name: unweighted_mean([recall[name], _complement(rate)], panel.count_groups(rows))
         for name, rate in alarms.items()
     }
     chosen = max(accuracy, key=lambda name: round(accuracy[name].value, 12))
@@ -67,6 +67,10 @@ def describe_choice(name: str, choice: dict[str, Any]) -> str:
         rivals = ", ".join(choice["within_noise"])
         return f"{sentence}. The choice is within noise: those rows cannot tell it from {rivals}."
     return f"{sentence}, where it is clearly the best." if len(choice["arms"]) > 1 else f"{sentence}, with no rival."
+
+
+def _complement(rate: Estimate) -> Estimate:
+    return replace(rate, draws=1 - rate.draws, by_seed={seed: 1 - value for seed, value in rate.by_seed.items()})
 
 
 def _validation_panel(tables: Sequence[pd.DataFrame], fpr: float, promise: bool) -> Panel:

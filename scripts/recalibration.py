@@ -44,7 +44,8 @@ def recalibrate(
         guard = Guard.load(files, dtype=dtype, load_in_4bit=load_in_4bit)
         guard.require_trained()
         previous = guard.threshold
-        calibration = calibrate_guard(guard, pool, fpr, promise, _run_cache(files) or home / CLAIMS / "cache")
+        cache = (_run_cache(files) if in_place else None) or home / CLAIMS / "cache"
+        calibration = calibrate_guard(guard, pool, fpr, promise, cache)
         if files.manifest and in_place:
             calibration.applied_to(files.manifest).write(folder)
         else:
