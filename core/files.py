@@ -59,22 +59,38 @@ def whole_file(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        raise InputError(f"{path} could not be written: {error.strerror or error}.") from None
     finally:
         scratch.unlink(missing_ok=True)
 
 
 @contextmanager
 def whole_folder(path: Path) -> Iterator[Path]:
-    """Yield a scratch folder that replaces `path` once the block has finished. The caller has claimed `path`."""
+    """Yield a scratch folder that replaces `path` once the block has finished. The caller has claimed `path`.
+
+    Files that someone else has added to `path` since it was last written are kept.
+    """
     scratch, previous = (path.with_name(f".{path.name}.{suffix}") for suffix in ("partial", "previous"))
+    if previous.exists() and not path.exists():  # cut off between the two renames
+        previous.rename(path)
     for leftover in (scratch, previous):
         shutil.rmtree(leftover, ignore_errors=True)
     scratch.mkdir(parents=True)
     try:
         yield scratch
+        record, written = path.parent / CLAIMS / f"{path.name}.files", _files_in(scratch)
+        ours = set(read_json(record)) if record.exists() else _files_in(path)
+        for name in sorted(_files_in(path) - ours):
+            if name in written:
+                raise InputError(f"{path / name} exists and ladderguard did not write it. Move it.")
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path / name, scratch / name, follow_symlinks=False)
+        write_json(record, sorted(ours | written))
         if path.exists():
             path.rename(previous)
         scratch.rename(path)
+        write_json(record, sorted(written))
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -112,6 +128,10 @@ def claim(folder: Path, *names: str) -> Iterator[None]:
                 raise InputError(f"Another run is writing {folder / name}. Wait, or choose another path.") from None
             (claims / name).touch()
         yield
+
+
+def _files_in(folder: Path) -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_symlink() or path.is_file()}
 
 
 def _has_content(path: Path) -> bool:
