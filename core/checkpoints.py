@@ -34,6 +34,9 @@ class Checkpoint:
         """The files that loading may read."""
         return sorted({path for pattern in _LOADED_FILES for path in self.folder.glob(pattern)})
 
+    def weights_hash(self) -> str:
+        return fingerprint([_hash(path, path.stat().st_mtime_ns) for path in sorted(self.folder.glob("*.safetensors"))])
+
     def identity(self) -> str:
         """Changes when, and only when, something that decides the model's outputs changes."""
         if self.revision:

@@ -202,7 +202,8 @@ class Guard:
         if self.base and not own_weights:
             local = self.base.revision is None
             name = os.path.relpath(self.base.folder, folder.resolve()) if local else self.base.name
-            base = Base(model=name, revision=self.base.revision, local=local)
+            weights_hash = self.base.weights_hash() if local else None
+            base = Base(model=name, revision=self.base.revision, local=local, weights_hash=weights_hash)
         return Manifest(guard_format=self.format, base=base, dtype=self.dtype, load_in_4bit=self.quantized)
 
     def with_format(self, format: GuardFormat) -> Self:

@@ -32,6 +32,11 @@ def locate_guard(
     if manifest and (named := manifest.base):
         where = found.folder / named.model if named.local else named.model
         base = find_checkpoint(where, named.revision, trust_remote_code)
+        if named.weights_hash and named.weights_hash != base.weights_hash():
+            raise InputError(
+                f"{found.name} was made on other weights than those now in {base.folder}, so its scores and threshold "
+                "would be wrong. Put the earlier weights back, or run its study again."
+            )
     elif found.is_adapter:
         base = find_checkpoint(*found.adapter_base(), trust_remote_code)
     chosen = chosen or (manifest.guard_format if manifest else _known_format(base, trust_remote_code))

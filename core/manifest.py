@@ -18,6 +18,7 @@ class Base(Settings):
     model: str
     revision: str | None = None
     local: bool = False
+    weights_hash: str | None = None  # of a local folder, which has no revision to pin it
 
 
 class Manifest(Settings):

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from ladderguard import Guard
+from ladderguard import Guard, InputError
 from ladderguard.rows import read_rows
 from ladderguard.scripts.arm_recipe import parse_arm
 from ladderguard.scripts.study import plan_study
@@ -159,3 +159,12 @@ def test_the_papers_studies_run_on_a_tiny_model_with_the_real_template(cli, shar
     arms = json.loads((tmp_path / "run/report.json").read_text())["arms"]
     assert len({tuple(arm["thresholds"]) for arm in arms.values()}) == 8
     assert (arms["h_distilled"]["controversial"] is not None) == (name == "qwen3guard")
+
+
+def test_a_guard_is_refused_once_its_local_base_has_other_weights(tiny_run, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    base = Guard.from_pretrained(run / "base_guard")
+    base.model.classifier.bias.data[1] += 1
+    base.model.save_pretrained(run / "base_guard")
+    with pytest.raises(InputError, match="was made on other weights"):
+        Guard.from_pretrained(run / "guards/h_distilled/seed0")
