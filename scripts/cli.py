@@ -23,7 +23,9 @@ COMMANDS = (
     "calibrate",
     "probe",
     "steer",
+    "assess",
     "restore",
+    "recipes",
 )
 
 app = typer.Typer(
