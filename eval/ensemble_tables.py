@@ -87,7 +87,7 @@ def monitor_table(tables: Sequence[pd.DataFrame], columns: Columns, missing: str
     dropped = blank.any(axis=1).to_numpy() & (missing == "drop")
     account = _account(rows, blank, kept, dropped) | {"missing": missing, "success": columns.success}
     kept = kept & ~dropped
-    account["joined_by_order"] = int((rows["repeat"][kept] > 0).sum()) if len(parts) > 1 else 0
+    account["joined_by_order"] = int(rows[kept].duplicated(_KEY[:-1], keep=False).sum()) if len(parts) > 1 else 0
     rows, answers, scores = (frame[kept].reset_index(drop=True) for frame in (rows, answers, scores))
     for label in (HARMFUL, HARMLESS):
         if not (rows["label"] == label).any():
