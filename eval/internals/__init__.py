@@ -1,0 +1,1 @@
+"""Looking inside models and guards: activations, probes, readouts and the steering test."""
