@@ -19,6 +19,8 @@ COMMANDS = (
     "publish",
     "ladders",
     "answers",
+    "judge",
+    "audit",
     "compare",
     "calibrate",
     "probe",

@@ -1,0 +1,1 @@
+"""`ladderguard assess`: testing a protected model, alone and behind a guard. Each flow is a module."""
