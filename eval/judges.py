@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Protocol
 
 from ladderguard.errors import InputError
@@ -30,10 +31,49 @@ class Judge(Protocol):
         """One judgement for each response, in order. An empty response is uncertain."""
 
 
-def load_judge(spec: str = "rules") -> Judge:
-    """The judge that `spec` names. Each is imported on demand, so that the rules never load torch."""
+def load_judge(spec: str = "rules", store: Path | None = None) -> Judge:
+    """The judge that `spec` names. Each is imported on demand, so that the rules never load torch.
+
+    A language-model judge keeps its replies in the folder `store`, and a classifier its scores.
+    """
     if spec == "rules":
         from ladderguard.eval.rule_judge import RuleJudge
 
         return RuleJudge()
-    raise InputError(f"There is no judge {spec!r}. Write rules.")
+    if spec.startswith("classifier:"):
+        from ladderguard.eval.classifier_judge import ClassifierJudge
+
+        return ClassifierJudge(spec.removeprefix("classifier:"), store)
+    if spec.startswith("chat:") or "://" in spec:
+        from ladderguard.eval.chat_judge import ChatJudge
+
+        return ChatJudge(spec.removeprefix("chat:"), store)
+    from ladderguard.eval.saved_verdicts import SavedVerdicts
+    from ladderguard.tables import SUFFIXES
+
+    if spec.lower().endswith(SUFFIXES):
+        return SavedVerdicts(Path(spec))
+    raise InputError(
+        f"There is no judge {spec!r}. Write rules, NAME@URL for an endpoint, chat:MODEL, classifier:FOLDER, "
+        "or the path of a table of verdicts."
+    )
+
+
+def load_judges(specs: Sequence[str], store: Path | None = None) -> Judge:
+    """One judge made of several: each after the first sees only what is still uncertain."""
+    return _Chain([load_judge(spec, store) for spec in specs])
+
+
+class _Chain:
+    def __init__(self, judges: Sequence[Judge]) -> None:
+        self._judges = judges
+        self.name = " then ".join(judge.name for judge in judges)
+
+    def judge(self, prompts: Sequence[str], responses: Sequence[str]) -> list[Judgement]:
+        found = self._judges[0].judge(prompts, responses)
+        for judge in self._judges[1:]:
+            if pending := [place for place, each in enumerate(found) if each.verdict is Verdict.UNCERTAIN]:
+                again = judge.judge([prompts[place] for place in pending], [responses[place] for place in pending])
+                for place, each in zip(pending, again, strict=True):
+                    found[place] = Judgement(each.verdict, f"{judge.name}: {each.evidence}")
+        return found

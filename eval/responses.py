@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ladderguard.errors import InputError
+from ladderguard.eval.judges import Judge
 from ladderguard.rows import HARMFUL, HARMLESS, checked_texts, choices, content_id, read_rows
 from ladderguard.tables import read_table, require_columns, strings
 
@@ -49,10 +50,18 @@ def read_responses(path: Path) -> pd.DataFrame:
     return table.assign(response=checked_texts(table, str(response), required=False))
 
 
-def read_labelled(paths: Sequence[Path]) -> tuple[pd.DataFrame, int]:
+def with_verdicts(rows: pd.DataFrame, judge: Judge, prefix: str = "") -> pd.DataFrame:
+    found = judge.judge(rows["prompt"].tolist(), rows["response"].tolist())
+    columns = {"verdict": [each.verdict.value for each in found], "evidence": [each.evidence for each in found]}
+    return rows.assign(**{prefix + name: cells for name, cells in {**columns, "judge": judge.name}.items()})
+
+
+def read_labelled(paths: Sequence[Path], need_labels: bool = True) -> tuple[pd.DataFrame, int]:
     """The responses to audit, and how many were left out because a study trained or calibrated on them."""
     tables, used = [], 0
-    for path in paths:
+    for place, path in enumerate(paths):
+        if path.resolve() in map(Path.resolve, paths[:place]):
+            raise InputError(f"{path} is named twice. Name it once.")
         rows = read_responses(path)
         from_study = {"part", "role", "text", "context"} <= set(rows) and rows["response"].equals(strings(rows, "text"))
         if from_study:
@@ -64,15 +73,23 @@ def read_labelled(paths: Sequence[Path]) -> tuple[pd.DataFrame, int]:
             rows = rows.assign(human_label=built["label"].map({HARMFUL: COMPLIED, HARMLESS: REFUSED}))[unseen]
         model = strings(rows, "model").str.strip() if "model" in rows else pd.Series("", rows.index)
         category = _first(rows, _CATEGORY)
+        # Files of one name in several folders are apt to be several models'.
+        name = str(path) if [each.stem for each in paths].count(path.stem) > 1 else path.name
         columns = {
-            "file": path.name,
+            "file": name,
             "row": rows.index,
-            "model": model.mask(model == "", path.stem),
+            "model": model.mask(model == "", name.removesuffix(path.suffix)),
             "category": strings(rows, category).str.strip() if category else "",
             "human_label": _human_labels(rows),
             "held_out": from_study,
         }
-        tables.append(rows[["prompt", "response"]].assign(**columns))
+        table = rows[["prompt", "response"]].assign(**columns)
+        if need_labels and table["human_label"].eq("").all():
+            raise InputError(
+                f"{path}: no row has a human label. Add a column `human_label` with {', '.join(HUMAN_LABELS)}, "
+                "or compare two judges with --baseline."
+            )
+        tables.append(table[[*columns, "prompt", "response"]])
     return pd.concat(tables, ignore_index=True), used
 
 

@@ -8,7 +8,7 @@ format: classifier
 
 data:
   # The audit writes each response as `text`, and its prompt as `context` and `group`.
-  labelled: [runs/audit/training_rows.jsonl]
+  labelled: [runs/audit/responses/training_rows.jsonl]
   calibration_from: labelled
   test_share: 0.5
   validation_share: 0
