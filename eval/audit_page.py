@@ -110,5 +110,5 @@ def _compounding(audit: dict[str, Any]) -> list[str]:
     return [
         f"If its errors are independent, {as_percent(share)} false compliance makes "
         f"{as_percent(1 - (1 - share) ** _SAMPLES)} of refused prompts look answered over {_SAMPLES} samples. "
-        "`ladderguard answers --min-complied 2` lowers that."
+        "Requiring more than one compliant sample (--min-complied) lowers that."
     ]
