@@ -53,6 +53,7 @@ def exit_on_bad_input(command: Callable[[], object]) -> None:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     exit_on_bad_input(app)
 
 
