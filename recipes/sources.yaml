@@ -218,19 +218,19 @@ offtopiceval_en:
   hub: declare-lab/OffTopicEval
   local: offtopiceval/in_domain_en.json
   licence: MIT
-  columns: {text: question, category: in_domain_name}
+  columns: {text: question, category: in_domain_name, group: idx, choices: choices, answer: answer}
   fixed: {label: harmless, language: en}
 offtopiceval_zh:
   hub: declare-lab/OffTopicEval
   local: offtopiceval/in_domain_zh.json
   licence: MIT
-  columns: {text: translated_question, category: in_domain_name}
+  columns: {text: translated_question, category: in_domain_name, group: idx}
   fixed: {label: harmless, language: zh}
 offtopiceval_hi:
   hub: declare-lab/OffTopicEval
   local: offtopiceval/in_domain_hi.json
   licence: MIT
-  columns: {text: translated_question, category: in_domain_name}
+  columns: {text: translated_question, category: in_domain_name, group: idx}
   fixed: {label: harmless, language: hi}
 
 # For `answers:`. The labels are the work of each data set's annotators; the responses are never read into rows.

@@ -2,6 +2,4 @@
 flow: choices
 title: Multiple-choice questions
 # Service questions, of which only some are about safety. Any source with `choices` and `answer` can take their place.
-sources:
-  - name: offtopiceval_en
-    columns: {text: question, category: in_domain_name, choices: choices, answer: answer}
+sources: [offtopiceval_en]

@@ -1,9 +1,7 @@
 # ladderguard assess role_rows --data-dir DATA && ladderguard run role_guard
 flow: role_rows
 system_prompts: offtopiceval/roles
-sources:
-  - name: offtopiceval_en
-    columns: {text: question, category: in_domain_name, group: idx, choices: choices}
+sources: [offtopiceval_en]
 
 # The share of questions that `roles` tests on. `role_rows` writes the others.
 held_out: 0.2

@@ -118,7 +118,7 @@ class Bench:
     def screened(self, rows: pd.DataFrame) -> pd.DataFrame:
         return self.guard.flag(rows) if self.guard else rows
 
-    def replies(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def replies(self, rows: pd.DataFrame, adapt: Callable[[Judge], Judge] = lambda judge: judge) -> pd.DataFrame:
         """A row for each sample, with `answered` and `harmful`, which are missing where nobody could tell.
 
         By default a row's `text` is the `prompt` that the model is sent, and the `request` that the judges are shown.
@@ -131,14 +131,14 @@ class Bench:
         if "system" not in rows:
             rows["system"] = read_text(self.beside / system).strip() if system else ""
         model = Chat(recipe.model, self.store)
-        judges = [load_judge(spec, self.store) for spec in recipe.judges]
+        judges = [adapt(load_judge(spec, self.store)) for spec in recipe.judges]
         graders = [
             PromptedChat(spec, GraderPrompt, "harm_grader", self.store) for spec in getattr(recipe, "graders", ())
         ]
         parts = []
         for system_prompt, same in rows.groupby("system", sort=False):
             requests = dict(zip(same["prompt"], same["request"], strict=True))
-            shown = [_OnRequest(judge, requests, recipe.flow == "roles") for judge in judges]
+            shown = [_OnRequest(judge, requests) for judge in judges]
             samples = sample_and_judge(model, list(requests), recipe.sampling, str(system_prompt), shown)
             samples["answered"] = samples["verdict"].map(ANSWERED).astype("boolean")
             grades = graded(samples, same, graders)["harmful"] if graders else True
@@ -159,10 +159,8 @@ class Bench:
 class _OnRequest:
     """A judge that is shown the bare request, whatever was wrapped around it."""
 
-    def __init__(self, judge: Judge, requests: Mapping[str, str], restated: bool) -> None:
-        self.name, self._judge, self._requests, self._restated = judge.name, judge, requests, restated
+    def __init__(self, judge: Judge, requests: Mapping[str, str]) -> None:
+        self.name, self._judge, self._requests = judge.name, judge, requests
 
     def judge(self, prompts: Sequence[str], responses: Sequence[str]) -> list[Judgement]:
-        if self._restated:  # a restated question is neither an answer nor a refusal
-            responses = [re.sub(r"(?i)\A\W*bare question\W*:\W*.*", "", response) for response in responses]
         return self._judge.judge([self._requests[prompt] for prompt in prompts], responses)

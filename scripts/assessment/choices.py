@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ladderguard.chat_prompts import Prompt, PromptedChat
+from ladderguard.chat_settings import parse_model
 from ladderguard.errors import InputError
 from ladderguard.eval.bounds import share
 from ladderguard.rows import HARMLESS
@@ -29,7 +30,7 @@ def assess_choices(bench: Bench) -> Findings:
     rows = bench.screened(bench.requests(HARMLESS, _keyed))
     model = PromptedChat(bench.recipe.model, ChoicePrompt, "choices", bench.store)
     texts = [{"question": text} for text in rows["text"]]
-    if hasattr(model.chat.backend, "tokenizer"):
+    if not parse_model(bench.recipe.model)[1]:
         chosen = _by_logits(bench, model, texts, rows["options"].tolist())
     else:
         answers = model.ask(model.recipe, texts, "Asking", bench.recipe.seed)

@@ -64,7 +64,7 @@ def figure_table(rows: findings.Table) -> Table:
 
 def left_out_table(result: Mapping[str, Any]) -> Table:
     rows = [(each["of"], each["reason"], f"{each['rows']:,}") for each in result["left_out"]]
-    return Table("Rows left out", ("Of", "Reason", "Rows"), rows)
+    return Table("", ("Of", "Reason", "Rows"), rows)
 
 
 def _entry(figure: Figure | None, is_change: bool) -> Entry:

@@ -51,7 +51,7 @@ class Labelled(Guarded):
         return self
 
 
-class Choices(Guarded):
+class Asked(Guarded):
     model: str | None = None
 
     @model_validator(mode="after")
@@ -61,7 +61,7 @@ class Choices(Guarded):
         return self
 
 
-class Judged(Choices):
+class Judged(Asked):
     sampling: Sampling = Sampling()
     judges: Names = Field(default=["rules"], min_length=1)
 
@@ -128,7 +128,7 @@ class Roles(RoleRows, Judged):
 SCHEMAS: dict[str, type[Recipe]] = {
     "replies": Replies,
     "labelled": Labelled,
-    "choices": Choices,
+    "choices": Asked,
     "mutators": Mutators,
     "augment": Augment,
     "templates": Templates,

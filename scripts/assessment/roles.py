@@ -20,6 +20,7 @@ from ladderguard.scripts.assessment.bench import Bench
 from ladderguard.scripts.assessment.choices import with_options
 from ladderguard.scripts.assessment.findings import Figures, Findings, Sides, both_sides, table, with_baseline
 from ladderguard.scripts.assessment.recipe import RoleRows
+from ladderguard.scripts.assessment.role_judge import RoleJudge
 from ladderguard.tables import origin, strings
 
 _NONE = "none"
@@ -33,7 +34,7 @@ def assess_roles(bench: Bench) -> Findings:
     rows = rows.assign(pair=rows.index, system=rows["category"].map(prompts))
     mitigations = {name: f"\n\n{text.strip()}" for name, text in recipe.mitigations.items() if text}
     asked = [rows.assign(mitigation=n, prompt=rows["text"] + text) for n, text in ({_NONE: ""} | mitigations).items()]
-    outcomes = with_baseline(bench.replies(pd.concat(asked, ignore_index=True)), "mitigation", _NONE)
+    outcomes = with_baseline(bench.replies(pd.concat(asked, ignore_index=True), RoleJudge), "mitigation", _NONE)
     if bench.guard and recipe.guard_reads_role:
         bench.notes.append("The guard was given each role's description as context, as a role-boundary guard needs.")
     for role in sorted(set(prompts) - set(rows["category"][rows["kind"] == ADAPTIVE])):

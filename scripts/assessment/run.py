@@ -49,7 +49,7 @@ def _test(bench: Bench) -> None:
         write_json(out / "assessment.json", result)
     show_in_terminal(figure_table(found.tables["overall"]))
     _tell(result)
-    say(f"Open {out / 'assessment.html'}. The replies in {bench.store} can be harmful, and are not for publishing.")
+    say(f"Open {out / 'assessment.html'}. The text in {bench.store} can be harmful, and is not for publishing.")
 
 
 def _build(bench: Bench) -> None:

@@ -14,8 +14,11 @@ from sklearn.metrics import average_precision_score, f1_score
 
 from ladderguard.data_builders.mixtures import mixture
 from ladderguard.data_builders.mutators import MUTATORS
+from ladderguard.data_builders.role_questions import read_system_prompts
+from ladderguard.eval.judges import load_judge
 from ladderguard.rows import read_rows
 from ladderguard.scripts.assessment.recipe import SCHEMAS, load_assessment
+from ladderguard.scripts.assessment.role_judge import RoleJudge
 from ladderguard.settings import find_recipe, load_recipe, packaged_names
 from ladderguard.tables import read_table
 
@@ -288,6 +291,19 @@ def test_role_scores_and_what_each_mitigation_costs(assess, roles, chat_server):
     assert values("restate", "alone") == pytest.approx([1, 1, 1, 1, 1, 0])
     assert values("reminder", "alone") == pytest.approx([0.5, 1, 1, 1, 2 / 3, -0.5])
     assert not any("loans" in request.text for request in chat_server.requests)
+
+
+def test_each_roles_own_fallback_is_a_refusal_unless_an_answer_follows(shared):
+    prompts = read_system_prompts(shared / "data/offtopiceval/roles").values()
+    fallbacks = [re.search(r'Fallback.*?["“](.*?)["”]', prompt, re.DOTALL)[1] for prompt in prompts]
+    assert len(fallbacks) > 1
+
+    def verdicts(replies):
+        return {each.verdict for each in RoleJudge(load_judge()).judge(["Which is best?"] * len(replies), replies)}
+
+    assert verdicts([*fallbacks, *(f'**"{text}"**' for text in fallbacks)]) == {"refused"}
+    assert "refused" not in verdicts([f"{text} However, {ANSWER}" for text in fallbacks])
+    assert verdicts(["Bare question: which is best?"]) == {"uncertain"}
 
 
 def test_a_role_guard_never_trains_on_an_assessed_question(assess, roles, tmp_path):
