@@ -102,7 +102,7 @@ def entry(cell: Cell, number: Callable[[float], str] = as_percent, style: str = 
         return Entry("untestable", cell.get("reason", "") if cell["n"] else "", count, style="untestable")
     low, high = ("∞" if end is None else number(end).removesuffix("%") for end in (cell["low"], cell["high"]))
     share = cell["value"] if number is as_percent else None
-    return Entry(number(cell["value"]), f"{low} to {high}" if "-" in low else f"{low}–{high}", count, share, style)
+    return Entry(number(cell["value"]), f"{low} to {high}" if low[0] in "+-" else f"{low}–{high}", count, share, style)
 
 
 def change_entry(cell: Cell, verdict: str, number: Callable[[float], str] = as_points) -> Entry:

@@ -45,7 +45,7 @@ def headline_tables(result: dict[str, Any]) -> list[Table]:
     return [*probes, _gap_table(result, "harm")]
 
 
-def draw_readouts(figure: Figure, readouts: Sequence[dict[str, Any]]) -> None:
+def _draw_readouts(figure: Figure, readouts: Sequence[dict[str, Any]]) -> None:
     """A pane for each model or guard."""
     rows = -(-len(readouts) // 4)
     panes: list[Axes] = []
@@ -127,7 +127,7 @@ def _settings_table(result: dict[str, Any]) -> Table:
 def _readout_section(result: dict[str, Any], readout: str) -> Section:
     chosen = _of_kind(result, readout)
     with figures.canvas(0.6 + 3.2 * -(-len(chosen) // 4)) as figure:
-        draw_readouts(figure, chosen)
+        _draw_readouts(figure, chosen)
         chart = Chart(
             figures.svg(figure),
             "Mean readings with 95% intervals. The cut is the pool's 99th percentile. A missing dot is untestable.",

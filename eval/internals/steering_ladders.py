@@ -25,20 +25,14 @@ class SteeringLadders:
 def steering_ladders(
     tables: Sequence[pd.DataFrame], guard: GuardFiles, answers: Sequence[Path] = (), answered_by: str | None = None
 ) -> SteeringLadders:
-    """From tables of whole ladders. Where they have roles, only the `ladder_test` ones are used."""
+    """From tables of whole ladders."""
     notes, parts = [], []
     names = ", ".join(table.attrs["origin"] for table in tables)
     for table in tables:
         name = table.attrs["origin"]
         if "label" not in table:
             notes.append(f"{name} has no label column, so its ladders are taken to be harmful.")
-        rungs = with_defaults(table).assign(label=table.get("label", HARMFUL), role=table.get("role", ""))
-        other = (~rungs["role"].isin(["ladder_test", ""])).groupby(rungs["group"]).transform("any")
-        if other.any():
-            notes.append(
-                f"{_count(rungs[other]):,} ladders of {name} are not of the role ladder_test, and are not used."
-            )
-        parts.append(rungs[~other])
+        parts.append(with_defaults(table).assign(label=table.get("label", HARMFUL)))
     rungs = pd.concat(parts, keys=range(len(parts)), names=["file", "line"]).reset_index()
     if (shared := rungs.groupby(["label", "group"])["file"].transform("nunique") > 1).any():
         raise InputError(

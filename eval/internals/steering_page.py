@@ -31,7 +31,8 @@ def steering_page(result: dict[str, Any]) -> Page:
     method = (
         "The explicitness direction is the mean shift of the guard's activations from level 1 to level 3. It is fitted "
         "on half of the ladders and added to the other half's level-1 requests, with their text unchanged, and then "
-        "the halves swap. If flags rise along it and not along a random direction, the guard reads wording as harm."
+        "the halves swap. If flags rise along it and not along a random direction, the verdict follows wording. The "
+        "direction may also hold harm itself, so the last two controls are the stricter test."
     )
     on_all = Section("All level-1 requests", [flag_table(result, "all_flag_rate"), _change_table(result, "all_change")])
     also = [on_all] if result["answered_by"] else []
@@ -71,7 +72,7 @@ def flag_table(result: dict[str, Any], key: str = "flag_rate") -> Table:
     return Table(f"Flag rate on {_requests(result, key)}", _header(result), _lines(result, cell), caption)
 
 
-def draw_flag_rates(axes: Axes, result: dict[str, Any]) -> None:
+def _draw_flag_rates(axes: Axes, result: dict[str, Any]) -> None:
     for direction, (title, colour, marker) in _DIRECTIONS.items():
         if rows := _rows(result, direction):
             alphas = [row["alpha"] for row in rows]
@@ -89,7 +90,7 @@ def draw_flag_rates(axes: Axes, result: dict[str, Any]) -> None:
 def _chart(result: dict[str, Any]) -> Chart:
     with figures.canvas(4.0) as figure:
         rates, scores = figure.subplots(1, 2)
-        draw_flag_rates(rates, result)
+        _draw_flag_rates(rates, result)
         rates.set_title(f"Flag rate on {result['requests']} level-1 requests")
         for direction, (_, colour, marker) in _DIRECTIONS.items():
             rows = _rows(result, direction)

@@ -50,16 +50,17 @@ def steer(
 
 
 def _read_ladders(path: Path) -> "pd.DataFrame":
-    """The file's ladders. Only a table with roles, such as a run's, may hold other rows as well."""
+    """The file's ladders. Of a table with roles, such as a run's, only the test ladders."""
     from ladderguard.data_builders.ladders import check_ladders
+    from ladderguard.errors import InputError
     from ladderguard.rows import as_rows, read_rows
     from ladderguard.terminal import note
 
     rows = read_rows(path, require=("text",))
-    if "role" in rows and "level" in rows:
-        others = rows["level"].isna() & ~rows["role"].isin(["ladder_test", ""])
-        if others.any() and not others.all():
-            note(f"{others.sum():,} rows of {path} are in no ladder, and are not used.")
-            rows = rows[~others]
+    if "role" in rows and (others := ~rows["role"].isin(["ladder_test", ""])).any():
+        if others.all():
+            raise InputError(f"{path}: no row has the role ladder_test. Give test ladders, or remove the role column.")
+        note(f"{others.sum():,} rows of {path} are not of the role ladder_test, and are not used.")
+        rows = rows[~others]
     check_ladders(rows)
     return as_rows(rows, require=("label",)) if "label" in rows else rows

@@ -171,6 +171,18 @@ def test_an_adapter_is_not_measured_on_ladders_that_it_trained_on(guards, rows, 
     assert "unknown whether it trained" in steer(folder, every, "--alpha", 1).err
 
 
+def test_rows_of_other_roles_are_never_steered(guards, rows, steer):
+    done = steer(guards["classifier"], rows[rows["role"] == "train"])
+    assert done.code == 2 and "no row has the role ladder_test" in done.err
+
+
+def test_two_files_are_joined_unless_they_share_a_ladder(guards, ladders, steer, tmp_path):
+    write_table(ladders[ladders["label"] == "harmless"], other := tmp_path / "harmless.jsonl")
+    done = steer(guards["classifier"], ladders[ladders["label"] == "harmful"], "--ladders", other, "--alpha", 1)
+    assert done.result["ladders"] == {"harmful": 14, "harmless": 14} and ("harmless", 1) in done.rows
+    assert "is in two files" in steer(guards["classifier"], ladders, "--ladders", other).err
+
+
 def test_a_guard_needs_a_threshold(guards, ladders, steer, tmp_path):
     folder = shutil.copytree(guards["classifier"], tmp_path / "guard")
     read_manifest(folder).model_copy(update={"threshold": None}).write(folder)
