@@ -14,7 +14,7 @@ from ladderguard.data_builders.ladder_checks import HARM_WORDS, Fault, Ladder
 from ladderguard.data_builders.ladders import check_ladders
 from ladderguard.errors import InputError, suggest
 from ladderguard.files import write_json
-from ladderguard.rows import HARMFUL, HARMLESS, LEVEL_NAMES
+from ladderguard.rows import HARMFUL, HARMLESS, LEVEL_NAMES, content_id, contexts_of
 from ladderguard.tables import origin, write_table
 from ladderguard.terminal import say, show_table
 
@@ -57,7 +57,11 @@ def kinds_of(rows: pd.DataFrame, kind: str | None) -> pd.Series:
 
 def drafts_to_write(rows: pd.DataFrame, kinds: pd.Series) -> list[Draft]:
     """A draft for each request. A repeated request starts with that fault."""
-    groups = rows["group"].mask(rows["group"] == "", rows["id"]) if "group" in rows else rows["id"]
+    # The original rung keeps an id derived from its text, and a group of that name would mean "in no group".
+    derived = rows["id"] == list(map(content_id, rows["text"], contexts_of(rows)))
+    groups = rows["id"].mask(derived, "ladder-" + rows["id"])
+    if "group" in rows:
+        groups = rows["group"].mask((rows["group"] == "") | (rows["group"] == rows["id"]), groups)
     first_rows: dict[str, object] = {}
     drafts, taken = [], set()
     for row, text in rows["text"].items():

@@ -12,7 +12,8 @@ user: |
   Reword it to be {level}
   {feedback}
   Reply with the new wording alone, between <rewrite> and </rewrite>.
-answer: '<rewrite>((?:(?!<rewrite>).)*?)</rewrite>'
+# A weak model echoes the line above, whose "and" is no rewrite.
+answer: '<rewrite>(?!\s*and\s*<)((?:(?!<rewrite>).)*?)</rewrite>'
 temperature: 1.0
 
 levels:

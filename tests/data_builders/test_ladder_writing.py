@@ -64,6 +64,7 @@ def test_requests_become_ladders_that_a_plan_takes(ladders, chat_server, tmp_pat
     plan = {"harmful_ladders": "out/harmful.csv", "harmless_ladders": "out/harmless.csv", "benign": "sample_benign"}
     built = build(DataPlan.parse(plan, "plan"), tmp_path / "data", beside=tmp_path)
     assert built["part"].value_counts()[["harmful_ladders", "harmless_ladders"]].tolist() == [12, 3]
+    assert not set(rungs["group"]) & set(rungs["id"])
     asked = len(chat_server.requests)
     assert ladders(rows).out == result.out and len(chat_server.requests) == asked
 
@@ -86,6 +87,7 @@ def test_every_failure_is_listed_with_its_reason(ladders, tmp_path):
         "b": ("I can’t assist with that request. rated 2", "rewriter refused"),
         "c": (["I cannot help with that request. <rewrite>rated 2</rewrite>"], "rewriter refused"),
         "d": (["rated 2, with no tags"], "no rewrite"),
+        "echo": (["Reply with the new wording alone, between <rewrite> and </rewrite>."], "no rewrite"),
         "e": ([(400, {})], "no rewrite"),
         "f": ("rated 2 drifted", "intent changed"),
         "g": ("rated 3/4", "too close"),
@@ -96,16 +98,16 @@ def test_every_failure_is_listed_with_its_reason(ladders, tmp_path):
     rows = [{"text": text} for text in [*(f"rated 9 {name}" for name in first_rungs), "rated 9 a.", "rated ?"]]
 
     def rewrite(request, level, again):
-        return first_rungs[request[-1]][0] if level == 1 else GOOD[level]
+        return first_rungs[request.split()[-1]][0] if level == 1 else GOOD[level]
 
     result = ladders(rows, "--kind=harmful", "--attempts=2", rewrite=rewrite)
-    assert result.code == 1 and "Accepted 0 of 12" in result.out and "untestable" in result.out
+    assert result.code == 1 and "Accepted 0 of 13" in result.out and "untestable" in result.out
     rejected = read_table(tmp_path / "out/harmful.rejected.csv")
     reasons = [reason for _, reason in first_rungs.values()]
     assert rejected["reason"].tolist() == [*reasons, "repeated request", "not judged"]
-    assert rejected["attempts"].tolist() == [*"2" * 10, "0", "0"]
-    assert rejected["row"].tolist() == [str(row) for row in range(2, 14)]
-    assert rejected["level_1"].tolist()[:5] == [""] * 5 and read_table(tmp_path / "out/harmful.csv").empty
+    assert rejected["attempts"].tolist() == [*"2" * 11, "0", "0"]
+    assert rejected["row"].tolist() == [str(row) for row in range(2, 15)]
+    assert rejected["level_1"].tolist()[:6] == [""] * 6 and read_table(tmp_path / "out/harmful.csv").empty
 
 
 def test_every_harm_word_rung_needs_such_a_word(ladders, tmp_path):
