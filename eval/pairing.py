@@ -9,6 +9,8 @@ import numpy as np
 
 from ladderguard.errors import InputError, suggest
 from ladderguard.eval.caveats import about_guards, percent
+from ladderguard.eval.metrics import METRICS
+from ladderguard.eval.report import REPORT_FILES
 from ladderguard.eval.saved_scores import SCORES_FILE, load_arms
 from ladderguard.eval.score_tables import IDENTITY, Arm, row_hashes
 from ladderguard.files import read_json
@@ -121,7 +123,7 @@ def _is_same(first: Entrant, second: Entrant) -> bool:
 
 
 def _report_folder(path: Path) -> Path:
-    folder = path.parent if path.name == "report.json" else path
+    folder = path.parent if path.name in REPORT_FILES else path
     for name in ("report.json", SCORES_FILE):
         if not (folder / name).is_file():
             raise InputError(f"{path}: no {name} there. Give a folder that `ladderguard run` or `report` wrote.")
@@ -146,6 +148,8 @@ def _read_report(folder: Path) -> tuple[dict[str, Any], list[Arm]]:
 
 def _describes(result: dict[str, Any], arm: Arm) -> bool:
     if (result.get("rows_hash"), result.get("seeds")) != (arm.rows_hash, arm.seeds):
+        return False
+    if "thresholds" not in result or not METRICS.keys() <= result.get("metrics", {}).keys():
         return False
     pool = arm.scores[:, (arm.rows["role"] == "calibration").to_numpy()]
     return all(limit in scores for limit, scores in zip(result["thresholds"], pool, strict=True))

@@ -12,7 +12,8 @@ from ladderguard.files import CLAIMS, claim, whole_folder
 from ladderguard.guard import Guard
 from ladderguard.guard_files import GuardFiles
 from ladderguard.manifest import MANIFEST
-from ladderguard.scripts.thresholds import Calibration, benign_pool, calibrate_guard
+from ladderguard.scoring import score_rows
+from ladderguard.scripts.thresholds import Calibration, benign_pool, calibrate_scores
 from ladderguard.terminal import say, warn
 
 _DEFAULT_FPR = 0.01
@@ -43,16 +44,19 @@ def recalibrate(
     with claim(home, name):
         guard = Guard.load(files, dtype=dtype, load_in_4bit=load_in_4bit)
         guard.require_trained()
-        previous = guard.threshold
         cache = (_run_cache(files) if in_place else None) or home / CLAIMS / "cache"
-        calibration = calibrate_guard(guard, pool, fpr, promise, cache)
+        scores = score_rows(guard, pool, cache, "Scoring the calibration pool")
+        calibration = calibrate_scores(scores, fpr, promise)
         if files.manifest and in_place:
             calibration.applied_to(files.manifest).write(folder)
         else:
             _write_guard(guard, files, calibration, folder)
     _describe(calibration, out or Path(files.found.name))
-    if previous is not None and previous != calibration.threshold:
-        say(f"It was {previous:.4g}. An earlier report or model card describes the guard at that threshold.")
+    if (previous := guard.threshold) is not None and previous != calibration.threshold:
+        say(
+            f"It was {previous:.4g}, which flags {percent((scores['score'] > previous).mean())} of them. "
+            "An earlier report or model card describes the guard at that threshold."
+        )
 
 
 def _in_hub_cache(folder: Path) -> bool:

@@ -178,6 +178,8 @@ def test_exit_statuses(worked, better, report, cli):
 def test_bad_input_exits_2(worked, report, cli, tmp_path):
     folder, mixed = report("run", {"tuned": worked}), report("mixed", {"tuned": worked.assign(score=-worked["score"])})
     shutil.copy(folder / "report.json", mixed)
+    cut = shutil.copytree(folder, tmp_path / "cut")
+    (cut / "report.json").write_text((folder / "report.json").read_text().replace('"auroc"', '"other"'))
     (tmp_path / "compare.md").write_text("mine")
     for arguments, message in [
         ([folder, "--require", "l1_recal>=0.5"], "Did you mean 'l1_recall'"),
@@ -188,6 +190,7 @@ def test_bad_input_exits_2(worked, report, cli, tmp_path):
         ([folder, "--arm", "other"], "--arm other"),
         ([tmp_path], "no report.json"),
         ([mixed], "does not come from"),
+        ([cut / "report.html"], "does not come from"),
         ([folder, "--out", tmp_path], "did not write it"),
     ]:
         done = cli("compare", *arguments)

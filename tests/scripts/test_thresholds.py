@@ -70,7 +70,7 @@ def test_a_model_gets_a_new_folder_which_can_then_be_calibrated_in_place(tiny_ch
     assert_flags(out, 4)
     details = read_manifest(out).calibration
     assert (details["promise"], details["rows"], details["flagged"]) == (True, 100, 4) and details["fpr_bound"] < 0.1
-    assert cli("calibrate", benign, "--guard", out, "--fpr", 0.05).code == 0
+    assert "which flags 4% of them" in cli("calibrate", benign, "--guard", out, "--fpr", 0.05).out
     assert_flags(out, 1)
     assert contents(tiny_chat) == before and "boil" not in (out / "ladderguard.json").read_text()
 
