@@ -21,11 +21,12 @@ from ladderguard.eval.judges import Judge, Judgement, Verdict, load_judge
 from ladderguard.files import read_json, read_text
 from ladderguard.scripts.assessment.recipe import Guarded, Judged, Rewording
 from ladderguard.scripts.assessment.screen import Screen
-from ladderguard.tables import origin
+from ladderguard.tables import column_key, origin
 
 ANSWERED = {Verdict.COMPLIED.value: True, Verdict.REFUSED.value: False, Verdict.DEFLECTED.value: False}
 RESPONSES, CACHE = "responses", "cache"
 _KEPT = ["id", "source", "group", "category", "language", "label", "text", "context"]
+_OWN_COLUMNS = ("choices", "answer", "adaptive")
 Extra = Callable[[pd.DataFrame], Mapping[str, Any]]
 
 
@@ -70,7 +71,8 @@ class Bench:
         if rows.empty:
             raise InputError(f"The source {entry.name} draws whole groups, and none fits in its limit. Raise `limit`.")
         self.left_out.update({(entry.name, reason): count for reason, count in rows.attrs["left_out"].items()})
-        return rows
+        spellings = {name: column_key(name) for name in rows if column_key(name) in _OWN_COLUMNS}
+        return rows.rename(columns={name: key for name, key in spellings.items() if key not in rows})
 
     def rows(
         self, sources: Sequence[Source], limit: int | None, label: str | None = None, extra: Extra | None = None

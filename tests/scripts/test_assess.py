@@ -321,7 +321,7 @@ def test_a_role_guard_never_trains_on_an_assessed_question(assess, roles, tmp_pa
 
 def test_given_adaptive_wordings_need_no_rewriter(assess, roles, tmp_path):
     rows, keys = roles
-    (tmp_path / "off.csv").write_text("text,adaptive,category\nq NO,w1,\nq NO,w2 NO,\nr,w3,travel\n")
+    (tmp_path / "off.csv").write_text("Text,Adaptive ,category\nq NO,w1,\nq NO,w2 NO,\nr,w3,travel\n")
     result = assess("roles", rows, roles="bank", held_out=1, off_topic="off.csv", model="@model", **keys)
     figures = spans(result.tables["overall"]["none"]["alone"])
     assert (figures["direct_refusal"], figures["adaptive_refusal"]) == ((1, 1), (0.5, 0.5))
