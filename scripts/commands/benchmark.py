@@ -1,0 +1,40 @@
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Option
+
+from ladderguard.scripts.commands.options import DataDir
+
+
+class Part(StrEnum):
+    qwen3guard = "qwen3guard"
+    instruct = "instruct"
+    reports = "reports"
+
+
+def benchmark(
+    only: Annotated[list[Part] | None, Option(help="Measure this part alone. Repeatable.")] = None,
+    qwen3guard: Annotated[
+        str, Option(help="Hub id or folder with Qwen3Guard's config and tokenizer. Its weights are drawn at random.")
+    ] = "Qwen/Qwen3Guard-Gen-0.6B",
+    instruct: Annotated[
+        str, Option(help="An instruction model, in the plain format. A folder without weights gets random ones.")
+    ] = "HuggingFaceTB/SmolLM2-135M-Instruct",
+    data_dir: DataDir = None,
+    prompts: Annotated[int, Option(min=2, help="XSTest prompts to score.")] = 64,
+    batch_size: Annotated[int, Option(min=1, help="Rows in a training step.")] = 8,
+    steps: Annotated[int, Option(min=1, help="Training steps to time.")] = 3,
+    dtype: Annotated[str | None, Option(help="Default: bfloat16 on a GPU, else float32.")] = None,
+    report_rows: Annotated[int, Option(min=100, help="Rows in each of the report's tables.")] = 20_000,
+) -> None:
+    """Measure scoring, training and reports beside their baselines, on this machine."""
+    from ladderguard.scripts.benchmark import benchmark_guard, show_lines, xstest_prompts
+    from ladderguard.scripts.benchmark_reports import report_lines
+
+    parts = only or list(Part)
+    if Part.qwen3guard in parts:
+        benchmark_guard(qwen3guard, "qwen3guard", True, xstest_prompts(prompts, data_dir), dtype, batch_size, steps)
+    if Part.instruct in parts:
+        benchmark_guard(instruct, "plain", False, xstest_prompts(prompts, data_dir), dtype, batch_size, steps)
+    if Part.reports in parts:
+        show_lines("Without a model", report_lines(report_rows))
