@@ -92,6 +92,7 @@ def load_model(
             device_map={"": device},
             attn_implementation=attn_implementation,
             use_safetensors=True,
+            use_kernels=False,  # on a GPU, transformers would download code from the Hub and run it
             trust_remote_code=trust_remote_code,
             output_loading_info=True,
             **options,

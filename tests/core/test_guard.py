@@ -31,6 +31,7 @@ def plain_logits(folder, format, text, **options):
 def test_generative_scores_match_a_plain_loop(tiny_chat, packed, device):
     guard = Guard.from_pretrained(tiny_chat, "plain", device=device, dtype="float32")
     assert guard.packed
+    assert not guard.model.use_kernels
     guard.packed = packed
     expected = [(z := plain_logits(tiny_chat, guard.format, text))["Yes"] - z["No"] for text in TEXTS]
     assert guard.score(TEXTS) == pytest.approx(expected, abs=1e-4)
