@@ -26,8 +26,8 @@ _GENERATED_PROMPTS, _GENERATED_TOKENS = 8, 5
 
 def scoring_lines(guard: Guard, texts: list[str]) -> list[Line]:
     compact = guard.with_format(guard.format.compact())
-    ours, scores = _scoring_cost(guard, guard.score, texts)
-    short, _ = _scoring_cost(guard, compact.score, texts)
+    ours, scores = _scoring_cost(guard, lambda batch: _our_scores(guard, batch), texts)
+    short, _ = _scoring_cost(guard, lambda batch: _our_scores(compact, batch), texts)
     with _stock_attention(guard):
         padded, plain_scores = _scoring_cost(guard, lambda batch: _padded_scores(guard, batch), texts)
         some = texts[:: max(len(texts) // _GENERATED_PROMPTS, 1)]
@@ -103,6 +103,11 @@ def _step_cost(guard: Guard, make: Callable[..., SFTTrainer]) -> Cost:
         cost.peak_bytes,
         (cost.tokens or 0) // len(ends),
     )
+
+
+def _our_scores(guard: Guard, texts: list[str]) -> list[float]:
+    """As `guard.score`, without its warning that random weights give no verdict."""
+    return guard.scores(guard.read(texts, [""] * len(texts)))
 
 
 def _inputs(guard: Guard, texts: list[str]) -> Any:
