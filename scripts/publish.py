@@ -52,7 +52,7 @@ def publish_guard(
         pool = benign_pool(pool[~seen], *_rule(source))
     run = find_run(files.found.folder, source)
     lineage = trace(files.found.folder, source, base_model)
-    base = None if merge else weights.public_base(files, lineage)
+    base = None if merge else weights.public_base(files, lineage.named)
     merging = base is None and weights.merge_changes_scores(files, source)
     if merging and pool is None and source.threshold is not None and not (run and run.has_pool(source.calibration)):
         raise InputError(
@@ -73,14 +73,15 @@ def publish_guard(
         weights.write_tokenizer(files, out)
         weights.drop_path_keys(out)
         manifest.write(out)
-        gc.collect()  # the merged model, before its saved copy is loaded
+        if merging:
+            gc.collect()  # the merged model, before its saved copy is loaded
 
         # Everything from here on is measured on the files as a user will load them.
         guard = Guard.from_pretrained(out, trust_remote_code=trust_remote_code)
         manifest, evidence = _calibrate_and_measure(guard, manifest, merging, run, pool, target.cache)
         published = {
             "base_model": lineage.hub_id,
-            "base_revision": lineage.revision,
+            "base_revision": base.revision if base and base.model == lineage.hub_id else lineage.revision,
             "tuned_before": lineage.tuned_before,
             "merged": merging or source.published.get("merged", False),
             "data": lineage.data,

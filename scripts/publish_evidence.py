@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from ladderguard.files import read_json
 from ladderguard.guard import Guard
 from ladderguard.manifest import Manifest, read_manifest
 from ladderguard.rows import HARMLESS, read_rows
-from ladderguard.scripts.thresholds import Calibration, calibrate_scores
+from ladderguard.scripts.thresholds import calibrate_scores
 from ladderguard.terminal import note, warn
 
 _SPOT_CHECK_ROWS, _SPOT_CHECK_TOLERANCE = 32, 1e-3
@@ -35,13 +36,13 @@ class Run:
     scores: pd.DataFrame  # the rows that were held out from this very guard, even if the data was built again since
     untouched: Path | None  # the score table of the guard that it started from
 
-    def calibration(self, scores: pd.DataFrame) -> Calibration:
-        return calibrate_scores(scores, self.report["fpr"], self.report.get("promise", False))
+    @cached_property
+    def pool_hash(self) -> str:
+        return calibrate_scores(self.scores, self.report["fpr"]).details["pool_hash"]
 
     def has_pool(self, calibration: dict[str, Any]) -> bool:
         """Whether a threshold was set on this run's calibration rows, and not on someone's own traffic."""
-        own = self.calibration(self.scores).details["pool_hash"]
-        return calibration.get("pool_hash", own) == own
+        return calibration.get("pool_hash", self.pool_hash) == self.pool_hash
 
     def scores_of(self, guard: Guard, same_weights: bool, cache: Path) -> pd.DataFrame:
         """The published guard's scores on the held-out rows: the run's, if a sample of them is still exact."""

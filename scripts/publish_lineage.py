@@ -27,7 +27,7 @@ class Lineage:
     papers: Path | None  # the folder with that model's card and licence files
     data: list[dict[str, Any]]
     tuned_before: bool  # whether some of that data went into the base, before the guard's own step
-    named: bool  # whether the Hub id is the user's word
+    named: Base | None  # the Hub model that the user named, at its commit
 
 
 def trace(folder: Path, manifest: Manifest, named: str | None) -> Lineage:
@@ -52,13 +52,14 @@ def trace(folder: Path, manifest: Manifest, named: str | None) -> Lineage:
     # A guard that we published lists everything beneath it.
     earlier = found.published if papers and (found := read_manifest(papers)) else {}
     hub_id, revision = (hub.model, hub.revision) if hub else (earlier.get("base_model"), earlier.get("base_revision"))
-    on_hub = False
+    on_hub = None
     if named and Path(named).is_dir():
         papers = Path(named)
     elif named:
-        if not (papers := _fetch_papers(Base(model=named, revision=revision if named == hub_id else None))):
+        hub_id, revision = named, revision if named == hub_id else None
+        if not (papers := _fetch_papers(Base(model=named, revision=revision))):
             raise InputError(f"--base-model {named} is neither a folder nor a Hub repo within reach. Check the name.")
-        hub_id, revision, on_hub = named, papers.name, True
+        on_hub = Base(model=named, revision=papers.name)
     own, *beneath = [*steps.values(), earlier.get("data", [])]
     data = [source for sources in (*reversed(beneath), own) for source in sources]
     return Lineage(hub_id, revision, papers, data, any(beneath) or earlier.get("tuned_before", False), on_hub)

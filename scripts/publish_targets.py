@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, cached_assets_path, get_token
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, constants, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled, RepositoryNotFoundError
 from huggingface_hub.utils import httpx, validate_repo_id
 
@@ -95,7 +95,7 @@ class HubTarget:
             self._head, self._present = self._existing(overwrite)
         self.name = self.location.partition("/")[2]
         self.shown = f"{self._api.endpoint}/{self.location} ({'public' if public else 'private'})"
-        self.cache = cached_assets_path("ladderguard")
+        self.cache = Path(constants.HF_ASSETS_CACHE) / "ladderguard"
 
     @contextmanager
     def staging(self, inputs: Sequence[Path], origin: str) -> Iterator[Path]:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi
+from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
+from huggingface_hub.utils import httpx
 from transformers import GenerationConfig
 
 from ladderguard.checkpoints import ADAPTER_CONFIG, find_checkpoint
@@ -18,8 +20,8 @@ from ladderguard.guard_files import GuardFiles
 from ladderguard.manifest import Base, Manifest
 from ladderguard.models import load_config, load_tokenizer
 from ladderguard.prompts import Prompter
-from ladderguard.scripts.publish_lineage import Lineage
 from ladderguard.scripts.publish_privacy import without_path_keys
+from ladderguard.terminal import note
 
 _ADAPTER_WEIGHTS = "adapter_model.safetensors"
 _GENERATION_CONFIG = "generation_config.json"
@@ -27,21 +29,34 @@ _MODEL_FILES = ("config.json", _GENERATION_CONFIG, "model*.safetensors", "model.
 _TEXT, _CONTEXT = "\ue000text\ue000", "\ue000context\ue000"
 
 
-def public_base(files: GuardFiles, lineage: Lineage) -> Base | None:
+def public_base(files: GuardFiles, named: Base | None) -> Base | None:
     """The Hub model that the guard loads on: its own base, or the one that the user named, if it is the same model."""
     if files.base.revision:
         return Base(model=files.base.name, revision=files.base.revision)
-    if not lineage.named or files.found == files.base:
+    if named is None or files.found == files.base:
         return None
-    assert lineage.hub_id is not None
-    listed = HfApi().model_info(lineage.hub_id, revision=lineage.revision, files_metadata=True).siblings or []
+    if _is_copy(files.base.folder, named):
+        return named
+    note(f"{named.model} has other weights or another config than the local base model, so it is only credited.")
+    return None
+
+
+def _is_copy(folder: Path, model: Base) -> bool:
+    """By the Hub's hashes, so that no weights are downloaded to find out."""
+    try:
+        listed = HfApi().model_info(model.model, revision=model.revision, files_metadata=True).siblings or []
+    except (HfHubHTTPError, httpx.TransportError, OfflineModeIsEnabled) as error:
+        raise InputError(
+            f"--base-model {model.model} could not be compared with the local base ({type(error).__name__}). "
+            "Check the network, or add --merge."
+        ) from None
     theirs = {file.rfilename: file.lfs.sha256 for file in listed if file.lfs}
-    ours = sorted(files.base.folder.glob("*.safetensors"))
+    ours = sorted(folder.glob("*.safetensors"))
     if not ours or not all(theirs.get(path.name, "").startswith(file_hash(path)) for path in ours):
-        return None
-    copies = (files.base, find_checkpoint(lineage.hub_id, lineage.revision, weights=False))
-    local, remote = (without_path_keys(read_json(copy.folder / "config.json")) for copy in copies)
-    return Base(model=lineage.hub_id, revision=lineage.revision) if local == remote else None
+        return False
+    copies = (folder, find_checkpoint(model.model, model.revision, weights=False).folder)
+    local, remote = (without_path_keys(read_json(copy / "config.json")) for copy in copies)
+    return local == remote
 
 
 def merge_changes_scores(files: GuardFiles, manifest: Manifest) -> bool:
