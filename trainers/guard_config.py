@@ -14,6 +14,7 @@ _WITHOUT_EFFECT = (
     "completion_only_loss",
     "dataloader_drop_last",
     "dataset_text_field",
+    "hub_token",  # a recipe is stored with its weights, and a token must not be
     "label_smoothing_factor",
     "loss_type",
     "max_length",

@@ -13,6 +13,7 @@ _WITHOUT_EFFECT = (
     "chat_template_path",
     "completion_only_loss",
     "dataset_text_field",
+    "hub_token",  # a recipe is stored with its weights, and a token must not be
     "label_smoothing_factor",
     "loss_type",
     "packing",
