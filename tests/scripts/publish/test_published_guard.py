@@ -137,6 +137,16 @@ def test_a_guard_on_a_local_base_outlives_its_run_and_tells_nothing_of_it(publis
     assert {source["name"]: source["rows"] for source in published["data"]}["sample_base"] == 300
 
 
+def test_whole_weights_are_published_as_they_are(publish, tiny_run, tmp_path):
+    weights = (tiny_run / "base_guard/model.safetensors").read_bytes()
+    for name, source in (("full", tiny_run / "base_guard"), ("untouched", tiny_run / "guards/untouched/seed0")):
+        publish(source, "--folder", out := tmp_path / name)
+        assert (out / "model.safetensors").read_bytes() == weights
+        guard, manifest = Guard.from_pretrained(out), read_manifest(out)
+        assert (guard.base.folder, guard.threshold) == (out, read_manifest(source).threshold)
+        assert [(data["name"], data["rows"]) for data in manifest.published["data"]] == [("sample_base", 300)]
+
+
 def test_an_adapter_keeps_the_reports_threshold_and_figures(publish, hub, classifier_run, tmp_path):
     publish(classifier_run / TUNED, "--folder", tmp_path / "out")
     arms = json.loads((classifier_run / "report.json").read_text())["arms"]
