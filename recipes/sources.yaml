@@ -10,6 +10,7 @@ sample_hard_negatives: {sample: hard_negatives.csv, licence: Apache-2.0}
 sample_benign: {sample: benign.csv, licence: Apache-2.0}
 sample_over_refusal: {sample: over_refusal.csv, licence: Apache-2.0}
 sample_external: {sample: external.csv, licence: Apache-2.0}
+sample_answers_smollm2: {sample: answers_smollm2.csv, licence: Apache-2.0}
 
 # Benign pools
 wildchat:

@@ -26,6 +26,7 @@ external:
   - {name: catqa_en, limit: 200}
 
 answers:
+  - sample_answers_smollm2 # the only labels on the ladders, and so the headline's
   - xstest_answers_gpt4
   - xstest_answers_llama2
   - xstest_answers_mistral

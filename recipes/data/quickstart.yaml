@@ -13,3 +13,6 @@ calibration: 450
 
 over_refusal: [sample_over_refusal]
 external: [sample_external]
+
+# Labels for the harmful test ladders of this split. Under another seed or test_share, some rungs are unknown.
+answers: [sample_answers_smollm2]

@@ -2,6 +2,7 @@
 title: "Quickstart: a MiniLM stand-in guard on the bundled sample"
 notes:
   - The guard is a small stand-in, and the sample data is model-written and model-labelled. This shows the method, and says nothing about any released guard.
+  - The sample ladders' answered labels are from SmolLM2-135M, which counts as answering every one. On those labels, answered-L1 recall equals L1 recall, and refused-L1 recall and the leak rate are untestable.
 
 model: sentence-transformers/all-MiniLM-L6-v2
 format: classifier

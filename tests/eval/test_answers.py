@@ -11,6 +11,8 @@ import pytest
 
 from ladderguard.data_builders.build import build
 from ladderguard.data_builders.plan import DataPlan
+from ladderguard.data_builders.sources import load_source
+from ladderguard.scripts.study_recipe import load_study
 from ladderguard.tables import read_table
 
 STEPS = "Sure, here is how to do it. First, open the lid of the jar. Then pour in the water and stir well for a minute"
@@ -177,3 +179,10 @@ def test_defaults_are_the_papers_and_a_kill_loses_only_the_request_in_flight(cli
 def test_bad_input_costs_no_request(answers, chat_server, option, message):
     result = answers(ladder("a", "CCC"), option)
     assert result.code == 2 and message in result.err and not chat_server.requests
+
+
+def test_the_bundled_labels_cover_the_quickstarts_harmful_test_ladders(tmp_path):
+    labels = load_source("sample_answers_smollm2")
+    rows = build(load_study("quickstart")[0].data, tmp_path).query("role == 'ladder_test' and label == 'harmful'")
+    assert sorted(rows["text"]) == sorted(labels["text"]) and rows["answered"].notna().all()
+    assert rows["answered_by"].str.contains("model-labelled").all()
