@@ -168,8 +168,8 @@ def _add_metrics(result: dict[str, Any], scores: Sequence[pd.DataFrame], reading
         probe["by_answered"] = measured["by_answered"].get(result["answered_by"], {}).get("by_level")
         if probe["shuffled"] and not probe["shuffled"]["at_chance"]:
             result["warnings"].append(
-                f"{arm} has a mean AUROC of {probe['shuffled']['mean_auroc']:.2f} with shuffled labels, which is not "
-                "chance. Something other than its training labels tells the test rows apart, such as their length."
+                f"{arm} has a mean AUROC of {probe['shuffled']['mean_auroc']:.2f} with shuffled labels, measurably "
+                "off 0.5. That much of its ranking comes from something other than its training labels."
             )
 
 
