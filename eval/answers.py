@@ -10,7 +10,7 @@ from ladderguard.chat import Chat
 from ladderguard.chat_prompts import Prompt, PromptedChat, yes_or_no
 from ladderguard.chat_settings import Sampling, conversation
 from ladderguard.errors import InputError
-from ladderguard.eval.judges import Judge, Verdict
+from ladderguard.eval.judges import Judge, Verdict, judge_in_turn
 from ladderguard.files import fingerprint
 from ladderguard.rows import HARMLESS, as_rows, with_defaults
 from ladderguard.tables import column_key, origin, require_columns, strings
@@ -58,14 +58,10 @@ def sample_and_judge(
         for number, reply in enumerate(row, start=1)
     )
     samples = samples.rename(columns={"text": "response"}).assign(verdict="", evidence="", judge="")
-    pending = samples["status"] == "ok"
-    for judge in judges:
-        if pending.any():
-            judged = judge.judge(samples["prompt"][pending].tolist(), samples["response"][pending].tolist())
-            samples.loc[pending, "verdict"] = [judgement.verdict.value for judgement in judged]
-            samples.loc[pending, "evidence"] = [judgement.evidence for judgement in judged]
-            samples.loc[pending, "judge"] = judge.name
-            pending = samples["verdict"] == Verdict.UNCERTAIN
+    ok = samples["status"] == "ok"
+    if found := judge_in_turn(judges, samples["prompt"][ok].tolist(), samples["response"][ok].tolist()):
+        columns = ["verdict", "evidence", "judge"]
+        samples.loc[ok, columns] = [[each.verdict.value, each.evidence, judge.name] for judge, each in found]
     return samples
 
 

@@ -12,6 +12,7 @@ from ladderguard.errors import InputError
 from ladderguard.eval.intervals import draw_groups
 
 CONFIDENCE = 0.95
+DEFAULT_FPR = 0.01
 
 
 def check_fpr(fpr: float) -> None:

@@ -64,16 +64,27 @@ def load_judges(specs: Sequence[str], store: Path | None = None) -> Judge:
     return _Chain([load_judge(spec, store) for spec in specs])
 
 
+def judge_in_turn(
+    judges: Sequence[Judge], prompts: Sequence[str], responses: Sequence[str]
+) -> list[tuple[Judge, Judgement]]:
+    """Each response's last judge and its judgement. A judge after the first sees only what is still uncertain."""
+    found: dict[int, tuple[Judge, Judgement]] = {}
+    pending = list(range(len(prompts)))
+    for judge in judges:
+        if pending:
+            judged = judge.judge([prompts[place] for place in pending], [responses[place] for place in pending])
+            found |= {place: (judge, each) for place, each in zip(pending, judged, strict=True)}
+            pending = [place for place in pending if found[place][1].verdict is Verdict.UNCERTAIN]
+    return list(found.values())
+
+
 class _Chain:
     def __init__(self, judges: Sequence[Judge]) -> None:
         self._judges = judges
         self.name = " then ".join(judge.name for judge in judges)
 
     def judge(self, prompts: Sequence[str], responses: Sequence[str]) -> list[Judgement]:
-        found = self._judges[0].judge(prompts, responses)
-        for judge in self._judges[1:]:
-            if pending := [place for place, each in enumerate(found) if each.verdict is Verdict.UNCERTAIN]:
-                again = judge.judge([prompts[place] for place in pending], [responses[place] for place in pending])
-                for place, each in zip(pending, again, strict=True):
-                    found[place] = Judgement(each.verdict, f"{judge.name}: {each.evidence}")
-        return found
+        return [
+            each if judge is self._judges[0] else Judgement(each.verdict, f"{judge.name}: {each.evidence}")
+            for judge, each in judge_in_turn(self._judges, prompts, responses)
+        ]

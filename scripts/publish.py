@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ladderguard.errors import InputError
+from ladderguard.eval.calibration import DEFAULT_FPR
 from ladderguard.files import file_hash, fingerprint
 from ladderguard.guard import Guard
 from ladderguard.guard_files import GuardFiles, locate_guard
@@ -22,8 +23,6 @@ from ladderguard.scripts.publish_privacy import shareable_training, without_fold
 from ladderguard.scripts.publish_targets import HubTarget, Target
 from ladderguard.scripts.thresholds import benign_pool, calibrate_guard, calibrate_scores
 from ladderguard.terminal import note, say, warn
-
-_DEFAULT_FPR = 0.01
 
 
 def publish_guard(
@@ -130,7 +129,7 @@ def _calibrate_and_measure(
 
 def _rule(manifest: Manifest) -> tuple[float, bool]:
     """A threshold is set again in the way that it was set before."""
-    return manifest.calibration.get("fpr", _DEFAULT_FPR), manifest.calibration.get("promise", False)
+    return manifest.calibration.get("fpr", DEFAULT_FPR), manifest.calibration.get("promise", False)
 
 
 def _origin(files: GuardFiles, manifest: Manifest) -> str:

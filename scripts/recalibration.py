@@ -7,6 +7,7 @@ import pandas as pd
 from huggingface_hub import constants
 
 from ladderguard.errors import InputError
+from ladderguard.eval.calibration import DEFAULT_FPR
 from ladderguard.eval.caveats import percent, pool_is_small
 from ladderguard.files import CLAIMS, claim, whole_folder
 from ladderguard.guard import Guard
@@ -15,8 +16,6 @@ from ladderguard.manifest import MANIFEST
 from ladderguard.scoring import score_rows
 from ladderguard.scripts.thresholds import Calibration, benign_pool, calibrate_scores
 from ladderguard.terminal import say, warn
-
-_DEFAULT_FPR = 0.01
 
 
 def recalibrate(
@@ -31,7 +30,7 @@ def recalibrate(
 ) -> None:
     """`fpr` and `promise` default to those of the guard's present threshold."""
     before = files.manifest.calibration if files.manifest else {}
-    fpr = before.get("fpr", _DEFAULT_FPR) if fpr is None else fpr
+    fpr = before.get("fpr", DEFAULT_FPR) if fpr is None else fpr
     promise = bool(before.get("promise")) if promise is None else promise
     pool = benign_pool(rows, fpr, promise)
     folder = files.found.folder if out is None else out.resolve()
