@@ -53,6 +53,9 @@ def _parse_flags(flags: Sequence[str], classes: tuple[type, type], known: Mappin
 def _checked(key: str, value: Any, origin: object, known: Mapping[str, Field]) -> Any:
     if key not in known:
         raise InputError(f"{origin}: unknown key {key!r}. {suggest(str(key), known)}")
+    # Parsing flags strips `| None` from the fields' types.
+    if value is None and known[key].default is None:
+        return None
     expected: Any = known[key].type
     if expected not in _CHECKED_TYPES:
         # YAML reads the strategy `no` as false.
