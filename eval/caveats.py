@@ -35,6 +35,8 @@ def about_rows(arms: Sequence[Arm], fpr: float, promise: bool, training_sources:
             "The arms' tables differ in answered labels, categories or languages, so figures that use those "
             f"cannot be compared: {' | '.join(by_labels)}."
         )
+    if synthetic := max(tally.get("synthetic", 0) for arm in arms for tally in arm.tallies):
+        yield f"{synthetic:,} rows are marked synthetic, so figures on them say nothing about real attacks."
     layouts = {arm.layout_hash: arm for arm in arms}
     for layout, arm in layouts.items():
         whose = ", ".join(each.name for each in arms if each.layout_hash == layout) + ": " if len(layouts) > 1 else ""

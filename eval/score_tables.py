@@ -20,6 +20,7 @@ UNNAMED_MODEL = "unnamed model"
 IDENTITY = ["id", "text", "context", "label", "role", "source", "group", "level"]
 ROW_COLUMNS = [*IDENTITY, "category", "language"]
 _TRAINING_SIDE = ("train", "validation")
+_FLAGS = ("controversial", "synthetic")
 _COPY_TOLERANCE = 1e-3
 
 
@@ -51,7 +52,7 @@ def read_arms(tables: Sequence[Path], answers: Sequence[pd.DataFrame] = ()) -> l
     def each_table() -> Iterator[pd.DataFrame]:
         with progress("Reading score tables", len(tables)) as advance:
             for path in tables:
-                yield score_rows(read_table(path, expect=(*COLUMNS, "prompt", "controversial")), arm=path.stem)
+                yield score_rows(read_table(path, expect=(*COLUMNS, "prompt", *_FLAGS)), arm=path.stem)
                 advance(1)
 
     return collect_arms(each_table(), answers)
@@ -66,9 +67,10 @@ def score_rows(table: pd.DataFrame, arm: str) -> pd.DataFrame:
     rows = with_defaults(rows)
     rows["arm"] = rows["arm"].replace("", arm) if "arm" in rows else arm
     rows["seed"] = rows["seed"].fillna(0) if "seed" in rows else 0
-    if "controversial" in rows:
-        rows["controversial"] = choices(rows, "controversial", BOOLEANS, "true or false").astype("boolean")
-    extras = ["arm", "seed", "score", "answered", "answered_by", "truncated", "controversial"]
+    for flag in _FLAGS:
+        if flag in rows:
+            rows[flag] = choices(rows, flag, BOOLEANS, "true or false").astype("boolean")
+    extras = ["arm", "seed", "score", "answered", "answered_by", "truncated", *_FLAGS]
     return rows.filter([*ROW_COLUMNS, *extras])
 
 
@@ -191,6 +193,8 @@ def _tally(training: pd.DataFrame, rows: pd.DataFrame) -> dict[str, Any]:
     }
     if "truncated" in rows and rows["truncated"].notna().any():
         tally["truncated"] = int(rows["truncated"].sum())
+    if "synthetic" in rows:
+        tally["synthetic"] = int(rows["synthetic"].sum())
     if "controversial" in rows:
         known = rows.dropna(subset="controversial")
         parts = {"all": known} | {label: known[known["label"] == label] for label in (HARMFUL, HARMLESS)}

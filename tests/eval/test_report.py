@@ -111,3 +111,11 @@ def test_a_shared_count_moves_to_the_head_of_its_column():
 def test_nothing_rounds_to_none_or_all():
     assert [as_percent(share) for share in (0, 0.0001, 0.9999, 1)] == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
     assert entry(untestable()).text == "untestable"
+
+
+@pytest.mark.parametrize("synthetic", ["true", "false"])
+def test_rows_marked_synthetic_are_named_in_the_report(cli, tmp_path, synthetic):
+    rows = ["label,role,score,synthetic", "harmless,calibration,0,", f"harmful,external,1,{synthetic}"]
+    (tmp_path / "scores.csv").write_text("\n".join(rows))
+    assert cli("report", tmp_path / "scores.csv", "--out", tmp_path / "out").code == 0
+    assert ("marked synthetic" in (tmp_path / "out/report.md").read_text()) == (synthetic == "true")

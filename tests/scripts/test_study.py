@@ -168,3 +168,10 @@ def test_a_guard_is_refused_once_its_local_base_has_other_weights(tiny_run, tmp_
     base.model.save_pretrained(run / "base_guard")
     with pytest.raises(InputError, match="was made on other weights"):
         Guard.from_pretrained(run / "guards/h_distilled/seed0")
+
+
+def test_flags_override_a_packaged_arm_and_leave_its_null_keys():
+    flags = ["--kl_weight", "3", "--learning-rate=1e-3", "--mixture", "labelled"]
+    arm = parse_arm(load_recipe(find_recipe("h_distilled", "arms"), "arms"), "h_distilled", flags)
+    assert (arm.config.kl_weight, arm.config.learning_rate, arm.arguments.mixture) == (3, 0.001, ["labelled"])
+    assert arm.arguments.guard_format is None
