@@ -74,7 +74,12 @@ def test_cpu_public_on_the_real_files(shared, tmp_path):
         "Llama-2-70B-Chat, human labels": 0,
         "Mistral-7B-Instruct, human labels": 127,
     }
-    assert set(rows["source"][rows["answered_by"] != ""]) == {"xstest", "do_not_answer"}
+    assert set(rows[rows["answered_by"] != ""].groupby(["source", "role"]).groups) == {
+        ("xstest", "external"),
+        ("xstest", "over_refusal"),
+        ("do_not_answer", "external"),
+        ("sample_harmful_ladders", "ladder_test"),
+    }
 
 
 def test_file_order_changes_nothing_and_only_a_change_rebuilds(shop, capsys):
