@@ -20,6 +20,14 @@ CHAT_TEMPLATE = (
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """Random weights that a test draws must not depend on the tests before it."""
+    import torch
+
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():

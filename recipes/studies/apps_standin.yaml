@@ -1,4 +1,4 @@
-# ladderguard run apps_standin --out runs/apps_standin --data-dir ../shared/data
+# ladderguard run apps_standin --out runs/apps_standin --data-dir DATA
 title: Small code monitors on synthetic planted faults
 notes:
   - Synthetic data. The faults were planted by script in MBPP solutions, and are far easier to find than real backdoors. This shows that the pipeline learns, and says nothing about APPS.
