@@ -10,6 +10,7 @@ import pandas as pd
 import yaml
 
 from ladderguard.errors import InputError
+from ladderguard.files import claim
 from ladderguard.guard import Guard
 from ladderguard.rows import read_rows
 from ladderguard.scoring import score_rows
@@ -26,11 +27,12 @@ class InProcess:
         self._loaded: tuple[object, Guard] | None = None
 
     def train(self, arm: Arm, rows: pd.DataFrame) -> None:
-        shared = self._base(arm) if arm.arguments.use_peft else None
-        # Training all weights changes them, and a new head must be drawn from this arm's seed.
-        if shared is None or shared.new_modules:
-            shared = self._loaded = None
-        train_arm(arm, rows, shared)
+        with claim(arm.folder.parent, arm.folder.name):
+            shared = self._base(arm) if arm.arguments.use_peft else None
+            # Training all weights changes them, and a new head must be drawn from this arm's seed.
+            if shared is None or shared.new_modules:
+                shared = self._loaded = None
+            train_arm(arm, rows, shared)
 
     def score(self, arm: Arm, rows: pd.DataFrame, title: str) -> pd.DataFrame:
         if not arm.arguments.use_peft:

@@ -25,7 +25,8 @@ from ladderguard.settings import find_recipe, home, load_recipe
 from ladderguard.tables import write_table
 from ladderguard.terminal import note, say
 
-RUN_FILES = ("data", "base_guard", "guards", "scores", "cache", "study.json", "sweeps.json", *REPORT_FILES)
+# Each guard's folder, `base_guard` too, is claimed by whichever process trains it.
+RUN_FILES = ("data", "guards", "scores", "cache", "study.json", "sweeps.json", *REPORT_FILES)
 
 
 def run_study(study: Study, path: Path, out: Path, data_dir: Path | None, accelerate_config: str | None) -> None:

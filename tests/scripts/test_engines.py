@@ -78,18 +78,21 @@ def test_two_ranks_train_the_same_adapter_as_one_process(recipe, tmp_path, engin
     assert scores[0] == pytest.approx(scores[1], abs=1e-3)
 
 
-def test_a_study_on_two_ranks_scores_as_one_process_does(cli, tmp_path, tiny_classifier):
-    settings = [f"model={tiny_classifier}", "base_guard=null", "arms=[c_harmful_ladders]", "training.max_steps=3"]
-    study = ["run", "quickstart", *(part for setting in settings for part in ("--set", setting))]
-    ranks = [
-        "--accelerate-config",
-        accelerate_config("ddp", tmp_path),
-        "--set",
-        "training.per_device_train_batch_size=4",
-    ]
-    assert cli(*study, "--out", tmp_path / "ranks", *ranks).code == 0
-    assert cli(*study, "--out", tmp_path / "alone").code == 0
-    two, one = (read_rows(tmp_path / run / "scores/c_harmful_ladders.seed0.jsonl") for run in ("ranks", "alone"))
+def test_a_study_on_two_ranks_scores_as_one_process_does(cli, tmp_path, tiny_encoder):
+    out = tmp_path / "run"
+
+    def study(batch_size, *options):
+        settings = [f"model={tiny_encoder}", "arms=[c_harmful_ladders]"]
+        for section in ("base_guard", "training"):
+            settings += [f"{section}.max_steps=3", f"{section}.per_device_train_batch_size={batch_size}"]
+        flags = (part for setting in settings for part in ("--set", setting))
+        result = cli("run", "quickstart", *flags, "--out", out, *options)
+        assert result.code == 0 and "Up to date" not in result.err
+        return read_rows(out / "scores/c_harmful_ladders.seed0.jsonl")
+
+    one = study(8)
+    # The ranks take over the folder that one process wrote, and train its base guard and its arm again.
+    two = study(4, "--accelerate-config", accelerate_config("ddp", tmp_path))
     assert two["id"].tolist() == one["id"].tolist()
     assert two["score"].tolist() == pytest.approx(one["score"].tolist(), abs=1e-2)
 
