@@ -22,6 +22,8 @@ from ladderguard.errors import InputError, suggest
 from ladderguard.rows import HARMFUL, HARMLESS
 
 _DTYPES = ("float32", "bfloat16", "float16")
+# A classification head is trained whole, so it cannot be in 4 bits. transformers spares only a head with no bias.
+_HEAD_MODULES = ("classifier", "pre_classifier", "score", "head", "pooler.dense")
 
 
 def default_device() -> torch.device:
@@ -81,7 +83,10 @@ def load_model(
         if find_spec("bitsandbytes") is None:
             raise InputError("4-bit weights need bitsandbytes. Install ladderguard with its `quantization` extra.")
         options["quantization_config"] = BitsAndBytesConfig(
-            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=getattr(torch, dtype)
+            load_in_4bit=True,
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_compute_dtype=getattr(torch, dtype),
+            llm_int8_skip_modules=list(_HEAD_MODULES) if kind == "classifier" else None,
         )
     auto = AutoModelForCausalLM if kind == "generative" else AutoModelForSequenceClassification
     with _loading(checkpoint):

@@ -106,3 +106,18 @@ def test_an_adapter_trains_on_4_bit_weights_and_reloads_on_them(recipe, tmp_path
     assert any(type(module).__name__ == "Linear4bit" for module in tuned.model.modules())
     texts = ROWS["text"].tolist()[:10]
     assert sum(tuned.score(texts)) > sum(untouched.score(texts)) + 1
+
+
+@pytest.mark.parametrize("start", ["tiny_classifier", "tiny_encoder"])
+def test_a_classifier_on_4_bit_weights_trains_its_own_head_or_a_new_one(recipe, tmp_path, request, start):
+    pytest.importorskip("bitsandbytes")
+    model = {"model_name_or_path": str(request.getfixturevalue(start)), "guard_format": "classifier"}
+    settings = {"load_in_4bit": True, "adam_epsilon": 1e-8, "kl_weight": 0, "num_train_epochs": 5}
+    texts = ROWS["text"].tolist()[:10]
+    for label in ("harmful", "harmless"):
+        other = {"harmful": "harmless", "harmless": "harmful"}[label]
+        ROWS.assign(label=[label] * 10 + [other]).to_csv(recipe["rows"], index=False)
+        train_here(recipe | model | settings, tmp_path / label)
+        tuned = Guard.from_pretrained(tmp_path / label, device="cpu")
+        assert any(type(module).__name__ == "Linear4bit" for module in tuned.model.modules())
+        assert {score > 0 for score in tuned.score(texts)} == {label == "harmful"}
