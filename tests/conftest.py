@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -18,6 +19,12 @@ CHAT_TEMPLATE = (
 
 # Tiny models gain nothing from threads, and tests run side by side.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+def pytest_collection_finish():
+    """Every trainer runs the garbage collector, which would walk all the imported libraries each time."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +56,13 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(code=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def no_report_pages(monkeypatch):
+    """A report's pages are slow to draw. Its JSON is still written."""
+    monkeypatch.setattr("ladderguard.eval.report.report_page", lambda _: None)
+    monkeypatch.setattr("ladderguard.eval.report.write_page", lambda *_: None)
 
 
 def _tiny_tokenizer(encoder):

@@ -17,10 +17,8 @@ AWKWARD = "=<script>x</script> [bold] \x1b[2J"
 
 
 @pytest.fixture
-def report(save, tmp_path, monkeypatch):
-    """Writes a report of tables by arm name. Its pages are slow to draw, and compare does not read them."""
-    monkeypatch.setattr("ladderguard.eval.report.report_page", lambda _: None)
-    monkeypatch.setattr("ladderguard.eval.report.write_page", lambda *_: None)
+def report(save, tmp_path, no_report_pages):
+    """Writes a report of tables by arm name."""
 
     def write(folder, tables, **options):
         paths = [save(table, f"{name}.jsonl") for name, table in tables.items()]

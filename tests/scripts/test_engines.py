@@ -78,6 +78,7 @@ def test_two_ranks_train_the_same_adapter_as_one_process(recipe, tmp_path, engin
     assert scores[0] == pytest.approx(scores[1], abs=1e-3)
 
 
+@pytest.mark.usefixtures("no_report_pages")
 def test_a_study_on_two_ranks_scores_as_one_process_does(cli, tmp_path, tiny_encoder):
     out = tmp_path / "run"
 

@@ -56,9 +56,11 @@ def test_a_run_holds_guards_that_reproduce_its_report_after_a_move(tiny_run, tmp
         assert recall == pytest.approx(result["metrics"]["l1_recall"]["value"])
 
 
-def test_only_what_a_change_touches_is_done_again(cli, tiny_classifier, tmp_path):
+def test_only_what_a_change_touches_is_done_again(cli, tiny_classifier, tmp_path, monkeypatch):
+    monkeypatch.setattr("ladderguard.scripts.study.write_report", lambda *_, **__: None)
+    monkeypatch.setattr("ladderguard.scripts.study.show_report", lambda _: None)
     model = shutil.copytree(tiny_classifier, tmp_path / "model")
-    command = [*small_study(model), "--out", tmp_path / "run"]
+    command = [*small_study(model), *sets("training.max_steps=1"), "--out", tmp_path / "run"]
 
     def trained(*settings):
         result = cli(*command, *sets(*settings))
@@ -77,6 +79,7 @@ def test_only_what_a_change_touches_is_done_again(cli, tiny_classifier, tmp_path
     assert trained("arms=[b_original]") == ["b_original"]
 
 
+@pytest.mark.usefixtures("no_report_pages")
 def test_an_arm_does_not_depend_on_the_arms_before_it(cli, tiny_classifier, tmp_path):
     for folder, arms in [("after", "[b_orbench, b_original]"), ("alone", "[b_original]")]:
         assert cli(*small_study(tiny_classifier), *sets(f"arms={arms}"), "--out", tmp_path / folder).code == 0
@@ -84,12 +87,13 @@ def test_an_arm_does_not_depend_on_the_arms_before_it(cli, tiny_classifier, tmp_
     assert after == alone
 
 
+@pytest.mark.usefixtures("no_report_pages")
 def test_a_killed_run_resumes_to_the_unbroken_result(cli, tiny_classifier, tmp_path):
-    settings = ["arms=[h_distilled]", "training.save_steps=4", "training.num_train_epochs=3"]
+    settings = ["arms=[h_distilled]", "training.save_steps=4", "training.num_train_epochs=2"]
     command = [*small_study(tiny_classifier), *sets(*settings), "--out"]
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
     # An epoch is 22 steps, so the run is killed in its second.
-    for moment in ("guards/h_distilled/.seed0.checkpoints/*/checkpoint-[345]?", "guards/h_distilled/seed0/*.json"):
+    for moment in ("guards/h_distilled/.seed0.checkpoints/*/checkpoint-3?", "guards/h_distilled/seed0/*.json"):
         run = subprocess.Popen([sys.executable, "-m", "ladderguard.scripts.cli", *command, broken], cwd=tmp_path)
         while run.poll() is None and not any(broken.glob(moment)):
             time.sleep(0.005)
@@ -137,6 +141,7 @@ def test_score_keeps_rows_columns_and_order(cli, tiny_classifier, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["qwen3guard", "llama_guard3"])
+@pytest.mark.usefixtures("no_report_pages")
 def test_the_papers_studies_run_on_a_tiny_model_with_the_real_template(cli, shared, llama, tmp_path, monkeypatch, name):
     qwen = shared / "guards/qwen3guard-gen"
     tokenizer = AutoTokenizer.from_pretrained(qwen) if name == "qwen3guard" else llama("8b")
