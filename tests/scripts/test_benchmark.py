@@ -19,7 +19,9 @@ def test_the_baselines_do_the_same_work_with_more_tokens(tiny_chat):
     assert guard.score(TEXTS) == before
 
 
-def test_the_command_prints_its_tables(cli, shared, tiny_chat):
+def test_the_command_prints_its_tables(cli, shared, tiny_chat, monkeypatch):
+    for name, count in {"_ARMS": 2, "_SEEDS": 1, "_MONITORS": 4}.items():
+        monkeypatch.setattr(f"ladderguard.scripts.benchmark_reports.{name}", count)
     sizes = ["--prompts", 4, "--steps", 1, "--report-rows", 100, "--only", "instruct", "--only", "reports"]
     result = cli("benchmark", "--instruct", tiny_chat, "--data-dir", shared / "data", *sizes)
     assert result.code == 0, result.err

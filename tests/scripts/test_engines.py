@@ -57,6 +57,7 @@ def train_here(values, folder):
     return load_file(folder / "adapter_model.safetensors")
 
 
+@pytest.mark.ranks
 @pytest.mark.parametrize("engine", ["ddp", "zero2", "zero3"])
 def test_two_ranks_train_the_same_adapter_as_one_process(recipe, tmp_path, engine):
     if engine != "ddp":
@@ -78,6 +79,7 @@ def test_two_ranks_train_the_same_adapter_as_one_process(recipe, tmp_path, engin
     assert scores[0] == pytest.approx(scores[1], abs=1e-3)
 
 
+@pytest.mark.ranks
 @pytest.mark.usefixtures("no_report_pages")
 def test_a_study_on_two_ranks_scores_as_one_process_does(cli, tmp_path, tiny_encoder):
     out = tmp_path / "run"
