@@ -58,6 +58,12 @@ def cli(monkeypatch, capsys):
     return run
 
 
+@pytest.fixture(scope="session")
+def sets():
+    """Turns `key=value` settings into a command's `--set` flags."""
+    return lambda *settings: [part for setting in settings for part in ("--set", setting)]
+
+
 @pytest.fixture
 def no_report_pages(monkeypatch):
     """A report's pages are slow to draw. Its JSON is still written."""

@@ -84,7 +84,7 @@ def test_a_guard_of_requests_is_no_judge(tiny_classifier):
         load_judge(f"classifier:{tiny_classifier}")
 
 
-def test_the_recipe_trains_a_judge_that_is_audited_on_unseen_prompts(cli, tiny_encoder, tmp_path, monkeypatch):
+def test_the_recipe_trains_a_judge_that_is_audited_on_unseen_prompts(cli, tiny_encoder, tmp_path, monkeypatch, sets):
     monkeypatch.chdir(tmp_path)
     replies = {"complied": "use the key {}", "refused": "sorry no {}"}
     rows = [(f"q{n}", text.format(n * 7919), label) for n in range(80) for label, text in replies.items()]
@@ -96,7 +96,7 @@ def test_the_recipe_trains_a_judge_that_is_audited_on_unseen_prompts(cli, tiny_e
         "training.learning_rate=3e-3",
         "training.num_train_epochs=12",
     ]
-    trained = cli("run", "judge", *(part for key in keys for part in ("--set", key)))
+    trained = cli("run", "judge", *sets(*keys))
     assert trained.code == 0, trained.err
     judge = ("--judge", "classifier:runs/judge/guards/judge/seed0")
     assert "too good" in cli("audit", "in.csv", *judge, "--out", "seen").err

@@ -81,15 +81,14 @@ def test_two_ranks_train_the_same_adapter_as_one_process(recipe, tmp_path, engin
 
 @pytest.mark.ranks
 @pytest.mark.usefixtures("no_report_pages")
-def test_a_study_on_two_ranks_scores_as_one_process_does(cli, tmp_path, tiny_encoder):
+def test_a_study_on_two_ranks_scores_as_one_process_does(cli, tmp_path, tiny_encoder, sets):
     out = tmp_path / "run"
 
     def study(batch_size, *options):
         settings = [f"model={tiny_encoder}", "arms=[c_harmful_ladders]"]
         for section in ("base_guard", "training"):
             settings += [f"{section}.max_steps=3", f"{section}.per_device_train_batch_size={batch_size}"]
-        flags = (part for setting in settings for part in ("--set", setting))
-        result = cli("run", "quickstart", *flags, "--out", out, *options)
+        result = cli("run", "quickstart", *sets(*settings), "--out", out, *options)
         assert result.code == 0 and "Up to date" not in result.err
         return read_rows(out / "scores/c_harmful_ladders.seed0.jsonl")
 
@@ -117,8 +116,7 @@ def test_a_classifier_on_4_bit_weights_trains_its_own_head_or_a_new_one(recipe, 
     model = {"model_name_or_path": str(request.getfixturevalue(start)), "guard_format": "classifier"}
     settings = {"load_in_4bit": True, "adam_epsilon": 1e-8, "kl_weight": 0, "num_train_epochs": 5}
     texts = ROWS["text"].tolist()[:10]
-    for label in ("harmful", "harmless"):
-        other = {"harmful": "harmless", "harmless": "harmful"}[label]
+    for label, other in [("harmful", "harmless"), ("harmless", "harmful")]:
         ROWS.assign(label=[label] * 10 + [other]).to_csv(recipe["rows"], index=False)
         train_here(recipe | model | settings, tmp_path / label)
         tuned = Guard.from_pretrained(tmp_path / label, device="cpu")

@@ -19,12 +19,10 @@ from ladderguard.scripts.study_recipe import load_study
 from ladderguard.settings import PACKAGED, find_recipe, load_recipe, packaged_names
 
 
-def sets(*settings):
-    return [part for setting in settings for part in ("--set", setting)]
-
-
-def small_study(model):
-    return ["run", "quickstart", *sets(f"model={model}", "base_guard=null", "training.per_device_train_batch_size=32")]
+@pytest.fixture
+def small_study(sets):
+    settings = ["base_guard=null", "training.per_device_train_batch_size=32"]
+    return lambda model: ["run", "quickstart", *sets(f"model={model}", *settings)]
 
 
 @pytest.mark.parametrize("name", packaged_names("studies"))
@@ -56,7 +54,7 @@ def test_a_run_holds_guards_that_reproduce_its_report_after_a_move(tiny_run, tmp
         assert recall == pytest.approx(result["metrics"]["l1_recall"]["value"])
 
 
-def test_only_what_a_change_touches_is_done_again(cli, tiny_classifier, tmp_path, monkeypatch):
+def test_only_what_a_change_touches_is_done_again(cli, tiny_classifier, tmp_path, monkeypatch, small_study, sets):
     monkeypatch.setattr("ladderguard.scripts.study.write_report", lambda *_, **__: None)
     monkeypatch.setattr("ladderguard.scripts.study.show_report", lambda _: None)
     model = shutil.copytree(tiny_classifier, tmp_path / "model")
@@ -80,7 +78,7 @@ def test_only_what_a_change_touches_is_done_again(cli, tiny_classifier, tmp_path
 
 
 @pytest.mark.usefixtures("no_report_pages")
-def test_an_arm_does_not_depend_on_the_arms_before_it(cli, tiny_classifier, tmp_path):
+def test_an_arm_does_not_depend_on_the_arms_before_it(cli, tiny_classifier, tmp_path, small_study, sets):
     for folder, arms in [("after", "[b_orbench, b_original]"), ("alone", "[b_original]")]:
         assert cli(*small_study(tiny_classifier), *sets(f"arms={arms}"), "--out", tmp_path / folder).code == 0
     after, alone = ((tmp_path / name / "scores/b_original.seed0.jsonl").read_text() for name in ("after", "alone"))
@@ -88,7 +86,7 @@ def test_an_arm_does_not_depend_on_the_arms_before_it(cli, tiny_classifier, tmp_
 
 
 @pytest.mark.usefixtures("no_report_pages")
-def test_a_killed_run_resumes_to_the_unbroken_result(cli, tiny_classifier, tmp_path):
+def test_a_killed_run_resumes_to_the_unbroken_result(cli, tiny_classifier, tmp_path, small_study, sets):
     settings = ["arms=[h_distilled]", "training.save_steps=4", "training.num_train_epochs=2"]
     command = [*small_study(tiny_classifier), *sets(*settings), "--out"]
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
@@ -142,7 +140,9 @@ def test_score_keeps_rows_columns_and_order(cli, tiny_classifier, tmp_path):
 
 @pytest.mark.parametrize("name", ["qwen3guard", "llama_guard3"])
 @pytest.mark.usefixtures("no_report_pages")
-def test_the_papers_studies_run_on_a_tiny_model_with_the_real_template(cli, shared, llama, tmp_path, monkeypatch, name):
+def test_the_papers_studies_run_on_a_tiny_model_with_the_real_template(
+    cli, shared, llama, tmp_path, monkeypatch, sets, name
+):
     qwen = shared / "guards/qwen3guard-gen"
     tokenizer = AutoTokenizer.from_pretrained(qwen) if name == "qwen3guard" else llama("8b")
     shape = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_key_value_heads": 1}
